@@ -1,0 +1,17 @@
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from duskloc.config.section import Section
+
+
+class FeaturesConfig(Section):
+    method: Literal["dusknet", "sift", "orb", "vlmsf", "dinov2"] = "dusknet"
+    """`dusknet`, `sift` and `orb` give 6-DoF poses; `vlmsf` (ORB, hash, histogram, VGG-16) and `dinov2` give places."""
+    keypoints: int = Field(1000, ge=50, le=8000)
+    """The most keypoints taken from a frame."""
+    model: Path | None = None
+    """An ONNX file to run in place of the method's own model, such as a fine-tuned one."""
+    mask: Path | None = None
+    """An image of the camera's view, at any scale, that is black where keypoints are to be ignored."""

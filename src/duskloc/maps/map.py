@@ -1,0 +1,37 @@
+"""A map in memory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from duskloc.camera import Camera
+from duskloc.config import Config
+from duskloc.maps.landmarks import Landmarks
+
+
+@dataclass(frozen=True, eq=False)
+class Appearance:
+    """The keyframes' own features, end to end, for methods that compare images and use no landmarks."""
+
+    offsets: np.ndarray  # (K + 1,) int64: keyframe k has rows `offsets[k]:offsets[k + 1]` of the next two
+    keypoints: np.ndarray  # (O, 2) float32
+    descriptors: np.ndarray  # (O, D)
+    phashes: np.ndarray  # (K, 8) uint8, or (K, 0)
+    histograms: np.ndarray  # (K, bins) float32, or (K, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    config: Config  # the settings it was built with
+    extractor: str  # as in `Features.extractor`
+    stamps: np.ndarray  # (K,) int64
+    map_from_cameras: np.ndarray  # (K, 4, 4), after refinement
+    cameras: tuple[Camera | None, ...]  # one a keyframe
+    places: np.ndarray  # (K, P) float32 of unit length
+    landmarks: Landmarks | None = None  # for `localize.method: geometry`
+    appearance: Appearance | None = None  # for the other methods
+    folder: Path | None = None
+
+    def __len__(self) -> int:
+        return len(self.stamps)

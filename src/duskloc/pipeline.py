@@ -1,0 +1,37 @@
+"""The three stages in a row. The CLI, the Python interface and the single node all run this."""
+
+from time import perf_counter
+
+from duskloc.config import Config
+from duskloc.enhance import make_enhancer
+from duskloc.features import make_extractor
+from duskloc.geometry import Pose
+from duskloc.localize import make_localizer
+from duskloc.maps import Map
+from duskloc.runtime import limit_threads
+from duskloc.types import Estimate, Frame
+
+
+class Pipeline:
+    def __init__(self, map_: Map, config: Config | None = None) -> None:
+        """Without `config`, it runs with the settings that the map was built with."""
+        self.config = config or map_.config
+        self.enhance = make_enhancer(self.config)
+        self.extract = make_extractor(self.config)
+        map_.require(self.extract.identity)
+        self.localize = make_localizer(map_, self.config)
+        self.seconds: dict[str, float] = {}  # what each stage took on the last frame
+        limit_threads(self.config.runtime.threads)
+
+    def __call__(
+        self, frame: Frame, odom_from_camera: Pose | None = None, base_from_camera: Pose | None = None
+    ) -> Estimate:
+        began = perf_counter()
+        frame = self.enhance(frame)
+        enhanced = perf_counter()
+        features = self.extract(frame)
+        extracted = perf_counter()
+        estimate = self.localize(features, odom_from_camera, base_from_camera)
+        ended = perf_counter()
+        self.seconds = {"enhance": enhanced - began, "extract": extracted - enhanced, "localize": ended - extracted}
+        return estimate

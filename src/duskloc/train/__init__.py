@@ -1,0 +1,1 @@
+"""Training of the networks that ship. Needs the `train` extra."""

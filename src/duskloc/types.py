@@ -1,0 +1,82 @@
+"""What flows through the stages: `Frame → enhance → Frame → extract → Features → localize → Estimate`.
+
+Stamps are integer nanoseconds of capture time and never change on the way.
+"""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+import numpy as np
+
+from duskloc.camera import Camera
+from duskloc.geometry import Pose
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    stamp: int
+    image: np.ndarray  # (H, W) grey or (H, W, 3) BGR; uint8 or uint16
+    camera: Camera | None = None  # None when uncalibrated
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    stamp: int
+    camera: Camera | None
+    extractor: str  # the method and its model's hash: only features of one extractor can be compared
+    place: np.ndarray  # (P,) float32 of unit length, for retrieval
+    keypoints: np.ndarray  # (N, 2) float32 pixels of the frame, strongest first
+    descriptors: np.ndarray  # (N, D) int8 of length about 127, or uint8 packed bits for ORB
+    pixel_size: float = 1.0  # frame pixels to one pixel of the reduced image that the keypoints were found in
+    brightness: float = 0.0  # mean of the image that the extractor saw, 0 to 1
+    phash: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))  # (8,) packed bits, or empty
+    histogram: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # (bins,), or empty
+
+
+@dataclass(frozen=True, eq=False)
+class Fix:
+    """A pose that this frame's image supports by itself, with no odometry in it."""
+
+    map_from_camera: Pose
+    covariance: np.ndarray  # (6, 6)
+    keyframe: int  # the map view most like the frame
+    is_keyframe_pose: bool = False  # retrieval alone: the pose is that keyframe's, and the covariance is wide
+    pixels: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), np.float32))  # (M, 2) inlier keypoints
+    landmarks: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # (M,) the landmarks they show
+
+    @property
+    def inliers(self) -> int:
+        return len(self.landmarks)
+
+
+class State(str, Enum):
+    INITIALIZING = "initializing"  # no pose yet
+    TRACKING = "tracking"  # this frame gave a pose
+    COASTING = "coasting"  # the pose is carried over from earlier frames
+    AMBIGUOUS = "ambiguous"  # the view fits more than one place
+    LOST = "lost"
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The answer for one frame. A refusal is an ordinary estimate with a reason and no pose."""
+
+    stamp: int
+    state: State
+    map_from_camera: Pose | None = None  # fused with earlier frames and odometry when tracking
+    covariance: np.ndarray | None = None  # (6, 6), present with the pose
+    fix: Fix | None = None
+    reason: str = ""  # why there is no fix
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One image of a recording, with what else was recorded at its stamp."""
+
+    stamp: int
+    frame: Frame | None  # None when the image cannot be read; it still counts as a frame
+    problem: str = ""  # why there is no frame
+    map_from_camera: Pose | None = None  # the truth: for mapping and scoring, never for localizing
+    odom_from_camera: Pose | None = None
+    base_from_camera: Pose | None = None
+    depth: np.ndarray | None = None  # float32 metres along z, registered to the image at any scale; 0 where unknown
