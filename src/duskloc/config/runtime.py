@@ -10,3 +10,5 @@ class RuntimeConfig(Section):
     """Where networks run. `auto` takes CUDA when it works, and says what it chose."""
     threads: int = Field(1, ge=1, le=256)
     """One budget for the thread pools of ONNX Runtime, FAISS, OpenCV and BLAS."""
+    half_precision: bool = True
+    """Compute in float16 on a GPU. The CPU is not affected."""

@@ -1,0 +1,75 @@
+"""Where each network's ONNX file is: inside the package, or fetched and exported into the user's cache."""
+
+import logging
+import os
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from platformdirs import user_cache_path
+
+from duskloc.errors import DusklocError
+
+log = logging.getLogger(__name__)
+
+SHIPPED = Path(__file__).parent.parent / "weights"
+
+
+@dataclass(frozen=True)
+class Model:
+    purpose: str
+    source: str = "ships with duskloc"
+    exporter: str = ""  # `module:function` that writes the ONNX file to a path; none when it ships
+
+
+MODELS = {
+    "dusknet": Model("keypoints, descriptors and place"),
+    "enhancer": Model("enhance.method transformer"),
+    "vgg16": Model("preset paper", "timm/vgg16.tv_in1k", "duskloc.models.vgg16:export_timm"),
+    "dinov2": Model("preset place", "facebook/dinov2-small", "duskloc.models.dinov2:export"),
+}
+
+
+def model_file(name: str) -> Path:
+    """Where the model is, or would be once fetched."""
+    if name not in MODELS:
+        raise DusklocError(f"there is no model {name!r}; choose from {', '.join(MODELS)}")
+    cache = Path(os.environ.get("DUSKLOC_MODELS") or user_cache_path("duskloc") / "models")
+    return (cache if MODELS[name].exporter else SHIPPED) / f"{name}.onnx"
+
+
+def model_path(name: str) -> Path:
+    """The model's file, fetched first if need be."""
+    path = model_file(name)
+    if MODELS[name].exporter and not path.exists():
+        log.warning("fetching %s from %s, once", name, MODELS[name].source)
+        export(MODELS[name].exporter, path)
+    return path
+
+
+def export(exporter: str, path: Path) -> None:
+    """Run an exporter, so that `path` is either whole or as it was."""
+    module, function = exporter.split(":")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=path.parent) as scratch:
+            getattr(import_module(module), function)(Path(scratch) / path.name)
+            (Path(scratch) / path.name).replace(path)
+    except ModuleNotFoundError as error:
+        raise DusklocError(f"making {path.name} needs the Python package {error.name}: install it with pip") from error
+    except OSError as error:
+        raise DusklocError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def download(repository: str, filename: str = "model.safetensors") -> Path:
+    """A file from the Hugging Face hub, through its own cache."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, filename))
+    except Exception as error:  # its HTTP library, and so its exceptions, change with its version
+        raise DusklocError(
+            f"cannot download {repository} ({type(error).__name__}): run `duskloc models fetch` on a machine "
+            "that is online, and copy the file that it names into the folder that `duskloc models list` names"
+        ) from error
