@@ -7,6 +7,7 @@ import numpy as np
 
 from duskloc.camera import Camera
 from duskloc.config import Config
+from duskloc.errors import DusklocError
 from duskloc.maps.landmarks import Landmarks
 
 
@@ -35,3 +36,12 @@ class Map:
 
     def __len__(self) -> int:
         return len(self.stamps)
+
+    def require(self, extractor: str) -> None:
+        """Refuses features that cannot be compared with this map's."""
+        if extractor != self.extractor:
+            name = self.folder or "MAP"
+            raise DusklocError(
+                f"the map {name} holds features of {self.extractor}, but these are of {extractor}; run with the "
+                f"preset and model that it was built with, or recompute it with `duskloc map rebuild {name}`"
+            )

@@ -1,0 +1,5 @@
+"""`python -m duskloc`."""
+
+from duskloc.cli import main
+
+raise SystemExit(main())
