@@ -1,0 +1,21 @@
+"""A generated building to test in: exact poses, any camera, lit or dark."""
+
+from duskloc.sim.building import Building
+from duskloc.sim.recording import MOUNTING, Odometer, Recording, drive, pinhole, survey
+from duskloc.sim.render import Renderer
+from duskloc.sim.routes import grid, loop
+from duskloc.sim.sensor import Light
+
+__all__ = [
+    "MOUNTING",
+    "Building",
+    "Light",
+    "Odometer",
+    "Recording",
+    "Renderer",
+    "drive",
+    "grid",
+    "loop",
+    "pinhole",
+    "survey",
+]
