@@ -1,9 +1,16 @@
 """A calibrated camera: pixels to rays and back. Pixel (0, 0) is the centre of the top-left pixel, as in OpenCV."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
-import cv2
 import numpy as np
+
+from duskloc.errors import DusklocError
+
+COEFFICIENTS = {"plumb_bob": (4, 5), "rational_polynomial": (8,), "equidistant": (4,)}  # how many each model takes
+_WIDEST_ANGLE = np.radians(85)  # from the axis; rays beyond it meet the plane z = 1 too far out to be of use
+_TANGENTIAL_ROUNDS = 6  # each one cuts the error by a factor of 20 or more on real lenses
+_PIXEL_TOLERANCE = 0.01
 
 
 @dataclass(frozen=True)
@@ -17,7 +24,19 @@ class Camera:
     cx: float
     cy: float
     model: str = "plumb_bob"  # or rational_polynomial, equidistant
-    distortion: tuple[float, ...] = ()
+    distortion: tuple[float, ...] = ()  # in OpenCV's order; empty means all zero
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "distortion", tuple(map(float, self.distortion)))
+        if self.model not in COEFFICIENTS:
+            raise DusklocError(f"unknown distortion model {self.model!r}; use {', '.join(COEFFICIENTS)}")
+        if self.distortion and len(self.distortion) not in COEFFICIENTS[self.model]:
+            expected = COEFFICIENTS[self.model][-1]
+            raise DusklocError(f"{self.model} takes {expected} distortion coefficients, not {len(self.distortion)}")
+        if not np.isfinite([self.fx, self.fy, self.cx, self.cy, *self.distortion]).all():
+            raise DusklocError("the calibration holds a value that is not a finite number")
+        if min(self.width, self.height, self.fx, self.fy) <= 0:
+            raise DusklocError("the calibration's image size and focal lengths must be above zero")
 
     @property
     def matrix(self) -> np.ndarray:
@@ -27,15 +46,69 @@ class Camera:
     def focal(self) -> float:
         return (self.fx + self.fy) / 2
 
+    @property
+    def is_pinhole(self) -> bool:
+        return self.model != "equidistant" and not any(self.distortion)
+
     def unproject(self, pixels: np.ndarray) -> np.ndarray:
         """(N, 2) points on the plane z = 1 of the optical frame; NaN where the lens model has no such ray."""
-        if not len(pixels) or not any(self.distortion):
-            return (np.asarray(pixels, float) - (self.cx, self.cy)) / (self.fx, self.fy)
-        return cv2.undistortPoints(np.asarray(pixels, float)[:, None], self.matrix, np.array(self.distortion))[:, 0]
+        distorted = (np.asarray(pixels, float).reshape(-1, 2) - (self.cx, self.cy)) / (self.fx, self.fy)
+        if self.is_pinhole:
+            return distorted
+        lens = _lens(self.model, self.distortion)
+        return lens.undistort(distorted.view(complex)[:, 0], _PIXEL_TOLERANCE / self.focal)[:, None].view(float)
 
     def project(self, points: np.ndarray) -> np.ndarray:
-        """(N, 2) pixels of (N, 3) points in front of the camera, given in the optical frame."""
-        if not len(points) or not any(self.distortion):
-            return points[:, :2] / points[:, 2:] * (self.fx, self.fy) + (self.cx, self.cy)
-        still = np.zeros(3)
-        return cv2.projectPoints(points.astype(float), still, still, self.matrix, np.array(self.distortion))[0][:, 0]
+        """(N, 2) pixels of (N, 3) points in front of the camera, given in the optical frame.
+
+        NaN for a point so far off the axis that the lens model would fold it back into the image.
+        """
+        plane = points[:, :2] / points[:, 2:]
+        if not self.is_pinhole:
+            plane = _lens(self.model, self.distortion).distort(plane[:, 0] + 1j * plane[:, 1])[:, None].view(float)
+        return plane * (self.fx, self.fy) + (self.cx, self.cy)
+
+
+class _Lens:
+    """Distortion on the plane z = 1, whose points are written x + iy.
+
+    OpenCV's own inverse returns a wrong ray, with no sign of it, where its iteration does not converge.
+    """
+
+    def __init__(self, model: str, distortion: tuple[float, ...]) -> None:
+        k = (*distortion, *[0.0] * 8)
+        self.is_fisheye = model == "equidistant"
+        self.numerator = [k[3], k[2], k[1], k[0], 1] if self.is_fisheye else [k[4], k[1], k[0], 1]
+        self.denominator = [k[7], k[6], k[5], 1] if model == "rational_polynomial" else [1]
+        self.tangential = 0j if self.is_fisheye else complex(k[3], k[2])
+
+        # The radial part as a table, out to where it stops rising: beyond that it describes no real lens.
+        radii = np.tan(np.linspace(0, _WIDEST_ANGLE, 4096))
+        bent = radii * self._magnification(radii)
+        rising = np.append(np.diff(bent) > 0, False).argmin() + 1
+        self.radii, self.bent_radii = radii[:rising], bent[:rising]
+
+    def distort(self, points: np.ndarray) -> np.ndarray:
+        radii = np.abs(points)
+        distorted = points * self._magnification(radii) + self._decentring(points)
+        return np.where(radii <= self.radii[-1], distorted, complex(np.nan, np.nan))
+
+    def undistort(self, distorted: np.ndarray, tolerance: float) -> np.ndarray:
+        points = np.zeros_like(distorted)
+        for _ in range(_TANGENTIAL_ROUNDS if self.tangential else 1):
+            radial = distorted - self._decentring(points)
+            bent = np.maximum(np.abs(radial), 1e-12)
+            points = radial * (np.interp(bent, self.bent_radii, self.radii) / bent)
+        return np.where(np.abs(self.distort(points) - distorted) < tolerance, points, complex(np.nan, np.nan))
+
+    def _magnification(self, radii: np.ndarray) -> np.ndarray:
+        radii = np.maximum(radii, 1e-12)
+        ideal = np.arctan(radii) if self.is_fisheye else radii
+        return ideal / radii * np.polyval(self.numerator, ideal**2) / np.polyval(self.denominator, ideal**2)
+
+    def _decentring(self, points: np.ndarray) -> np.ndarray:
+        """OpenCV's (2 p1 xy + p2 (r² + 2x²), p1 (r² + 2y²) + 2 p2 xy)."""
+        return points * (2 * self.tangential * points.conj() + self.tangential.conjugate() * points)
+
+
+_lens = lru_cache(maxsize=64)(_Lens)

@@ -1,0 +1,179 @@
+"""The content of a `sensor_msgs/CameraInfo`, from a message or a file, and the camera that it gives for an image."""
+
+from dataclasses import dataclass, replace
+from math import hypot
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from duskloc.camera import Camera
+from duskloc.errors import DusklocError
+from duskloc.textfiles import read_yaml
+
+_MODEL_NAMES = {  # as Kalibr, EuRoC and camera drivers spell them
+    "": "plumb_bob",
+    "none": "plumb_bob",
+    "radtan": "plumb_bob",
+    "radial-tangential": "plumb_bob",
+    "equi": "equidistant",
+    "fisheye": "equidistant",
+}
+_ROI_FIELDS = ("x_offset", "y_offset", "width", "height")
+
+
+@dataclass(frozen=True)
+class Calibration:
+    raw: Camera  # the whole sensor, from K and D
+    rectified: Camera | None = None  # the whole rectified image, from P
+    binning: tuple[int, int] = (1, 1)
+    roi: tuple[int, ...] = (0, 0, 0, 0)  # x, y, width and height in sensor pixels; all zero is the whole sensor
+
+    @classmethod
+    def from_message(cls, message: Any) -> "Calibration | None":
+        """From a CameraInfo of ROS 2 (`k`) or ROS 1 (`K`). None when it says that the camera is uncalibrated."""
+        fields = {name: getattr(message, name if hasattr(message, "k") else name.upper()) for name in "kdp"}
+        for name in ("width", "height", "distortion_model", "binning_x", "binning_y"):
+            fields[name] = getattr(message, name)
+        return _from_fields(fields | {"roi": {name: getattr(message.roi, name) for name in _ROI_FIELDS}})
+
+    @classmethod
+    def from_file(cls, path: Path, camera: str | None = None) -> "Calibration":
+        """From a ROS, Kalibr or EuRoC file, or a saved `ros2 topic echo`.
+
+        `camera` picks one of a Kalibr chain, by its name (`cam1`) or its topic.
+        """
+        content = read_yaml(Path(path))
+        try:
+            calibration = _from_fields(_fields_of(_choose_camera(content, camera)))
+        except KeyError as error:
+            raise DusklocError(f"{path} is not a ROS or Kalibr calibration: it has no {error.args[0]}") from error
+        except (TypeError, ValueError, AttributeError, OverflowError) as error:
+            raise DusklocError(f"{path} has a value of the wrong kind: {error}") from error
+        except DusklocError as error:
+            raise DusklocError(f"{path}: {error}") from error
+        if calibration is None:
+            raise DusklocError(f"{path} has a focal length of zero: calibrate the camera")
+        return calibration
+
+    def camera_for(self, width: int, height: int, rectified: bool = False) -> Camera:
+        """Honours binning and ROI. Any other size is refused: a crop and a resize cannot be told apart."""
+        whole = self.rectified if rectified else self.raw
+        if whole is None:
+            raise DusklocError("the images are rectified, but the calibration has no projection matrix")
+        left, top = self.roi[:2]
+        bin_x, bin_y = self.binning
+        expected = (self.roi[2] or whole.width) // bin_x, (self.roi[3] or whole.height) // bin_y
+        if (width, height) != expected:
+            reduced = expected != (whole.width, whole.height)
+            raise DusklocError(
+                f"the image is {width}×{height} but the calibration is for {whole.width}×{whole.height}"
+                f"{f' ({expected[0]}×{expected[1]} after binning and ROI)' if reduced else ''}; "
+                "calibrate at the image's size, or set binning_x, binning_y and roi"
+            )
+        cx, cy = (whole.cx - left - (bin_x - 1) / 2) / bin_x, (whole.cy - top - (bin_y - 1) / 2) / bin_y
+        return replace(whole, width=width, height=height, fx=whole.fx / bin_x, fy=whole.fy / bin_y, cx=cx, cy=cy)
+
+
+def camera_info_fields(camera: Camera) -> dict[str, Any]:
+    """The fields of a ROS 2 CameraInfo that describes `camera`."""
+    count = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}[camera.model]
+    return {
+        "width": camera.width,
+        "height": camera.height,
+        "distortion_model": camera.model,
+        "d": [*camera.distortion, *[0.0] * count][:count],
+        "k": camera.matrix.ravel().tolist(),
+        "r": [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0],
+        "p": [value for row in camera.matrix.tolist() for value in (*row, 0.0)],
+    }
+
+
+def write_calibration(path: Path, camera: Camera) -> None:
+    """In the format of ROS's `camera_calibration`."""
+    fields = camera_info_fields(camera)
+    content = {
+        "image_width": int(camera.width),
+        "image_height": int(camera.height),
+        "camera_name": "camera",
+        "camera_matrix": {"rows": 3, "cols": 3, "data": fields["k"]},
+        "distortion_model": camera.model,
+        "distortion_coefficients": {"rows": 1, "cols": len(fields["d"]), "data": fields["d"]},
+        "rectification_matrix": {"rows": 3, "cols": 3, "data": fields["r"]},
+        "projection_matrix": {"rows": 3, "cols": 4, "data": fields["p"]},
+    }
+    path.write_text(yaml.safe_dump(content, sort_keys=False, default_flow_style=None))
+
+
+def _choose_camera(content: dict[str, Any], wanted: str | None) -> dict[str, Any]:
+    chain = {name: entry for name, entry in content.items() if isinstance(entry, dict) and "intrinsics" in entry}
+    if len(chain) <= 1:
+        return next(iter(chain.values()), content)
+    for name, entry in chain.items():
+        if wanted and wanted.removesuffix("/compressed") in (name, entry.get("rostopic")):
+            return entry
+    raise DusklocError(f"it holds several cameras ({', '.join(chain)}); choose one with source.camera")
+
+
+def _fields_of(content: dict[str, Any]) -> dict[str, Any]:
+    """A file's content under the names of a CameraInfo's fields."""
+    content = {key.lower(): value for key, value in content.items()}
+    if "k" in content:
+        return content
+    if "intrinsics" in content:
+        if (model := content.get("camera_model", "pinhole")).lower() != "pinhole":
+            raise DusklocError(f"unknown camera model {model!r}; calibrate as pinhole-radtan or pinhole-equi")
+        (fx, fy, cx, cy), (width, height) = content["intrinsics"], content["resolution"]
+        d = content["distortion_coeffs" if "distortion_coeffs" in content else "distortion_coefficients"]
+        if content["distortion_model"].lower().startswith("rad"):
+            d = [*d, 0][:5]  # named outright, so four coefficients are no sign of a fisheye
+        return content | {"k": [fx, 0, cx, 0, fy, cy, 0, 0, 1], "d": d, "width": width, "height": height}
+    return content | {
+        "k": content["camera_matrix"]["data"],
+        "d": content["distortion_coefficients"]["data"],
+        "p": content.get("projection_matrix", {}).get("data", ()),
+        "width": content["image_width"],
+        "height": content["image_height"],
+    }
+
+
+def _from_fields(fields: dict[str, Any]) -> Calibration | None:
+    k, d, p = ([float(value) for value in fields.get(name, ())] for name in "kdp")
+    if len(k) != 9 or len(p) not in (0, 12):
+        raise DusklocError("the camera matrix takes 9 numbers and the projection matrix 12, with decimal points")
+    if k[0] == 0:
+        return None
+    if k[6] or k[7]:
+        raise DusklocError("the camera matrix is transposed; write it row by row: fx 0 cx, 0 fy cy, 0 0 1")
+    model = fields.get("distortion_model", "").strip().lower()
+    model = _MODEL_NAMES.get(model, model)
+    if len(d) > 8 and not any(d[8:]):
+        d = d[:8]  # OpenCV pads the rational model to 14
+    if model == "equidistant" and not any(d[4:]):
+        d = d[:4]  # drivers pad to 5
+    width, height = _whole(fields["width"]), _whole(fields["height"])
+    raw = Camera(width, height, k[0], k[4], k[2], k[5], model, tuple(d) if any(d) else ())
+    _refuse_mislabelled_fisheye(raw)
+    return Calibration(
+        raw,
+        Camera(width, height, p[0], p[5], p[2], p[6]) if p and p[0] else None,
+        (max(_whole(fields.get("binning_x", 1)), 1), max(_whole(fields.get("binning_y", 1)), 1)),
+        tuple(_whole(fields.get("roi", {}).get(name, 0)) for name in _ROI_FIELDS),
+    )
+
+
+def _whole(value: Any) -> int:
+    return round(float(value))
+
+
+def _refuse_mislabelled_fisheye(camera: Camera) -> None:
+    """ROS's calibrator has saved fisheye results as `plumb_bob`. Read that way they give wrong rays."""
+    if camera.model != "plumb_bob" or len(camera.distortion) != 4:
+        return
+    k1, _, p1, p2 = camera.distortion
+    wide_without_barrel = hypot(camera.width, camera.height) / 2 > 1.2 * camera.focal and k1 > -0.1
+    if wide_without_barrel or hypot(p1, p2) > 0.02:
+        raise DusklocError(
+            "this looks like a fisheye calibration labelled plumb_bob: set distortion_model to equidistant, "
+            "or add a fifth coefficient of 0 if it really is plumb_bob"
+        )
