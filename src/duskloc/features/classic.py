@@ -11,6 +11,7 @@ from duskloc.matching import unit_descriptors
 from duskloc.types import Features, Frame
 
 SMALLEST_SIDE = 32
+PLACE_KEYPOINTS = 400  # in the dark, the weaker ones are mostly noise
 
 
 def binned(frame: Frame, pixels: int) -> np.ndarray:
@@ -35,7 +36,7 @@ def make_features(
         frame.stamp,
         frame.camera,
         identity,
-        aggregate(unit_descriptors(descriptors)),
+        aggregate(unit_descriptors(descriptors[:PLACE_KEYPOINTS])),
         keypoints=((points.reshape(-1, 2) + 0.5) * scale - 0.5).astype(np.float32),
         descriptors=descriptors,
         pixel_size=max(1.0, float(scale.mean())),

@@ -26,6 +26,7 @@ class Sift:
         detector = cv2.SIFT.create(self._count, contrastThreshold=0.02, enable_precise_upscale=True)
         keypoints, histograms = detector.detectAndCompute(image, None)
         best = strongest(keypoints, self._count)
-        roots = np.sqrt(histograms[best]) if len(best) else np.zeros((0, 128), np.float32)
-        descriptors = stored_descriptors(roots - roots.mean(1, keepdims=True))
+        roots = np.sqrt(histograms[best] if len(best) else np.zeros(0, np.float32)).reshape(-1, 16, 8)
+        # What all 16 cells have in common is mostly the dominant direction, which unrelated keypoints share too.
+        descriptors = stored_descriptors((roots - roots.mean(1, keepdims=True)).reshape(-1, 128))
         return make_features(frame, self.identity, grey, np.array([keypoints[k].pt for k in best]), descriptors)
