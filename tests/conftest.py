@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from duskloc import sim
 from duskloc.cli import main
+from duskloc.sequences import write_tum
 
 
 @dataclass(frozen=True)
@@ -47,3 +49,36 @@ def data() -> Path:
     if not os.environ.get("DUSKLOC_DATA"):
         pytest.skip("DUSKLOC_DATA is not set")
     return Path(os.environ["DUSKLOC_DATA"]).resolve()
+
+
+# What follows is made once, on first use, and shared: copy a folder before changing it.
+
+
+@pytest.fixture(scope="session")
+def building() -> sim.Building:
+    """One room."""
+    return sim.Building(seed=0, rooms=1)
+
+
+@pytest.fixture(scope="session")
+def survey_folder(building: sim.Building, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """One lit lap at 320×240, in the TUM layout."""
+    folder = tmp_path_factory.mktemp("survey")
+    write_tum(folder, sim.survey(building, sim.pinhole(320, 240)))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def map_folder(survey_folder: Path, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """The survey's map, with the default preset."""
+    folder = tmp_path_factory.mktemp("map")
+    assert main(["map", "build", str(survey_folder), str(folder), "--threads", "1"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def drive_folder(building: sim.Building, tmp_path_factory: pytest.TempPathFactory) -> Path:
+    """30 dark frames at 640×480 and 10 Hz, with truth, drifting odometry and the camera's mounting."""
+    folder = tmp_path_factory.mktemp("drive")
+    write_tum(folder, sim.drive(building, light="dark", frames=30, rate=10))
+    return folder

@@ -9,6 +9,9 @@ from duskloc.camera import Camera
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.maps.landmarks import Landmarks
+from duskloc.maps.manifest import MANIFEST, damaged
+from duskloc.maps.reader import MapReader
+from duskloc.maps.survey import Survey
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +23,17 @@ class Appearance:
     descriptors: np.ndarray  # (O, D)
     phashes: np.ndarray  # (K, 8) uint8, or (K, 0)
     histograms: np.ndarray  # (K, bins) float32, or (K, 0)
+
+    def check(self, keyframes: int) -> None:
+        """Raises ValueError unless the arrays fit each other."""
+        tables = self.keypoints, self.descriptors, self.phashes, self.histograms
+        if self.offsets.shape != (keyframes + 1,) or self.offsets.dtype != np.int64:
+            raise ValueError("there is not one offset for each keyframe")
+        if self.offsets[0] != 0 or (np.diff(self.offsets) < 0).any():
+            raise ValueError("the offsets do not rise from zero")
+        rows = int(self.offsets[-1])
+        if [table.shape[:-1] for table in tables] != [(rows,), (rows,), (keyframes,), (keyframes,)]:
+            raise ValueError("the arrays differ in length")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +47,38 @@ class Map:
     landmarks: Landmarks | None = None  # for `localize.method: geometry`
     appearance: Appearance | None = None  # for the other methods
     folder: Path | None = None
+    survey: Survey | None = None  # what it was computed from
+
+    @classmethod
+    def open(cls, folder: str | Path, verify: bool = False) -> "Map":
+        """The arrays stay on disk until they are used. `verify` compares the checksums of the large files too."""
+        folder = Path(folder)
+        reader = MapReader(folder, verify)
+        survey = reader.survey()
+        map_ = cls(
+            reader.config(),
+            reader.manifest.extractor,
+            survey.stamps,
+            reader.poses("poses"),
+            tuple(rig.camera for rig in survey.rigs),
+            reader.array("places", np.float32, (len(survey), None)),
+            reader.record(Landmarks, "landmarks"),
+            reader.record(Appearance, "appearance"),
+            folder,
+            survey,
+        )
+        if map_.config.localize.method == "geometry" and map_.landmarks is None:
+            raise damaged(folder / MANIFEST, "it lists no landmarks", rebuildable=True)
+        return map_
 
     def __len__(self) -> int:
         return len(self.stamps)
+
+    def image(self, keyframe: int) -> np.ndarray:
+        """The keyframe's view before enhancement: uint8, grey or BGR, of the size that its camera has."""
+        if self.survey is None or not self.survey.images[keyframe]:
+            raise DusklocError("this map holds no images")
+        return self.survey.frame(keyframe).image
 
     def require(self, extractor: str) -> None:
         """Refuses features that cannot be compared with this map's."""

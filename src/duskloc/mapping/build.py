@@ -1,0 +1,91 @@
+"""Builds a map, adds a run to it, or computes it again from what it has kept."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from duskloc.config import Config
+from duskloc.mapping.describe import Keyframes, Lazy
+from duskloc.mapping.keyframes import select_keyframes
+from duskloc.mapping.merge import require_landmarks, require_same_frame
+from duskloc.maps import Appearance, Map
+from duskloc.maps.reader import MapReader
+from duskloc.maps.writer import claim, commit
+from duskloc.progress import track
+from duskloc.types import Features, Sample
+
+log = logging.getLogger(__name__)
+
+
+def build_map(samples: Iterable[Sample], folder: str | Path, config: Config, overwrite: bool = False) -> Map:
+    """From samples that carry `map_from_camera`. After an interruption, the same call resumes."""
+    folder = Path(folder)
+    with claim(folder, overwrite) as scratch:
+        keyframes = Keyframes(scratch, config)
+        keyframes.add_views(select_keyframes(track(samples, "Reading frames"), config))
+        commit(_assemble(keyframes, config), folder)
+    return Map.open(folder)
+
+
+def add_to_map(samples: Iterable[Sample], folder: str | Path, config: Config, trust_poses: bool = False) -> Map:
+    """Merges another run in the same frame. Unless `trust_poses`, a run that the map contradicts is refused."""
+    folder = _existing(folder)
+    with claim(folder, overwrite=True) as scratch:
+        old = Map.open(folder, verify=True)
+        assert old.survey is not None
+        known = {
+            (int(stamp), pose.tobytes()) for stamp, pose in zip(old.stamps, old.survey.map_from_cameras, strict=True)
+        }
+        keyframes = Keyframes(scratch, config)
+        old.require(keyframes.identity)
+        keyframes.add_survey(old.survey)
+        views = select_keyframes(track(samples, "Reading frames"), config)
+        keyframes.add_views(view for view in views if (view.frame.stamp, view.map_from_camera.tobytes()) not in known)
+        if len(keyframes) == len(old):
+            log.warning("the map holds this recording already, and is unchanged")
+            return old
+        if not trust_poses:
+            require_same_frame(old, keyframes.survey(), config)
+        merged = _assemble(keyframes, config)
+        require_landmarks(merged, first=len(old))
+        commit(merged, folder)
+    return Map.open(folder)
+
+
+def rebuild_map(folder: str | Path, config: Config) -> Map:
+    """New features and landmarks from the map's own images. It needs none of the old ones, which may be damaged."""
+    folder = _existing(folder)
+    with claim(folder, overwrite=True) as scratch:
+        keyframes = Keyframes(scratch, config)
+        keyframes.add_survey(MapReader(folder, verify=True).survey(), mask_anew=config.features.mask is not None)
+        commit(_assemble(keyframes, config), folder)
+    return Map.open(folder)
+
+
+def _existing(folder: str | Path) -> Path:
+    MapReader(Path(folder))
+    return Path(folder)
+
+
+def _assemble(keyframes: Keyframes, config: Config) -> Map:
+    survey, features, places = keyframes.survey(), keyframes.features(), keyframes.places()
+    poses, landmarks, appearance = survey.map_from_cameras, None, None
+    if config.localize.method == "geometry":
+        from duskloc.mapping.landmarks import build_landmarks
+
+        landmarks, poses = build_landmarks(features, poses, Lazy(len(survey), survey.depth), places, config)
+    else:
+        appearance = _appearance(features)
+    cameras = tuple(rig.camera for rig in survey.rigs)
+    return Map(config, keyframes.identity, survey.stamps, poses, cameras, places, landmarks, appearance, survey=survey)
+
+
+def _appearance(features: Sequence[Features]) -> Appearance:
+    rows = ((each.keypoints, each.descriptors, each.phash, each.histogram) for each in features)
+    keypoints, descriptors, phashes, histograms = zip(*rows, strict=True)
+    offsets = np.cumsum([0, *map(len, keypoints)], dtype=np.int64)
+    return Appearance(
+        offsets, np.concatenate(keypoints), np.concatenate(descriptors), np.array(phashes), np.array(histograms)
+    )

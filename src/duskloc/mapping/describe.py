@@ -1,0 +1,187 @@
+"""Computes keyframes' features and keeps them on disk: memory stays small, and an interrupted build resumes."""
+
+import base64
+import hashlib
+import logging
+import zipfile
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields
+from functools import cache, lru_cache
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from threading import Lock
+from typing import Any, TypeVar
+
+import numpy as np
+
+from duskloc.config import Config
+from duskloc.enhance import make_enhancer
+from duskloc.errors import DusklocError
+from duskloc.features import Extractor, make_extractor
+from duskloc.geometry import Pose
+from duskloc.mapping.keyframes import View
+from duskloc.mapping.parallel import for_one_thread, in_parallel
+from duskloc.maps.manifest import MAX_KEYFRAMES
+from duskloc.maps.survey import PACKED_BYTES, Rig, Survey, pack_depth, pack_image
+from duskloc.progress import track
+from duskloc.types import Features, Frame
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+
+REMEMBERED = 256  # keyframes whose features stay in memory
+_NOT_STORED = ("stamp", "camera")
+
+
+class Lazy(Sequence[Item]):
+    """A sequence whose items are loaded when they are asked for."""
+
+    def __init__(self, length: int, load: Callable[[int], Item]) -> None:
+        self._numbers, self._load = range(length), load
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = self._numbers[index]
+        return [self._load(number) for number in chosen] if isinstance(chosen, range) else self._load(chosen)
+
+
+@dataclass(frozen=True, eq=False)
+class _Entry:
+    stamp: int
+    map_from_camera: Pose
+    rig: Rig
+    path: Path  # an .npz of its features, packed image and packed depth
+    is_resumed: bool
+
+
+class Keyframes:
+    """The keyframes of a map in the making."""
+
+    def __init__(self, scratch: Path, config: Config) -> None:
+        self._scratch, self._config = scratch, for_one_thread(config)
+        self._threads = config.runtime.threads
+        self._entries: list[_Entry] = []
+        self._mask = base64.b64encode(config.features.mask.read_bytes()).decode() if config.features.mask else ""
+        self._enhance = make_enhancer(self._config)
+        self._extractors, self._lock = {self._mask: make_extractor(self._config)}, Lock()
+        self.identity = self._extractors[self._mask].identity
+        self._recipe = self.identity + config.model_dump_json(exclude={"runtime", "source", "localize", "mapping"})
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def add_views(self, views: Iterable[View]) -> None:
+        """From a recording. Their features come from the images as they were recorded, not as they are stored."""
+
+        def describe(view: View) -> _Entry:
+            frame, depth = view.frame, pack_depth(view.depth)
+            rig = Rig(frame.image.shape[1], frame.image.shape[0], frame.camera, self._mask)
+            budget = max(PACKED_BYTES - len(depth), PACKED_BYTES // 2)
+            return self._describe(frame, view.map_from_camera, rig, lambda: pack_image(frame.image, budget), depth)
+
+        self._extend(in_parallel(describe, views, self._threads))
+
+    def add_survey(self, survey: Survey, mask_anew: bool = False) -> None:
+        """From a map. They keep their own masks, unless the configured one is to replace them."""
+
+        def describe(k: int) -> _Entry:
+            rig = survey.rigs[k]
+            rig = Rig(rig.width, rig.height, rig.camera, self._mask) if mask_anew else rig
+            pose = survey.map_from_cameras[k]
+            return self._describe(survey.frame(k), pose, rig, lambda: survey.images[k], survey.depths[k])
+
+        self._extend(in_parallel(describe, track(range(len(survey)), "Describing keyframes"), self._threads))
+
+    def survey(self) -> Survey:
+        def blobs(name: str) -> Lazy[bytes]:
+            return Lazy(len(self), lambda k: self._read(k, [name])[name].tobytes())
+
+        stamps = np.array([entry.stamp for entry in self._entries], np.int64)
+        poses = np.array([entry.map_from_camera for entry in self._entries], float)
+        return Survey(stamps, poses, tuple(entry.rig for entry in self._entries), blobs("jpeg"), blobs("png"))
+
+    def features(self) -> Sequence[Features]:
+        @lru_cache(REMEMBERED)
+        def load(k: int) -> Features:
+            stored = self._read(k, _feature_names())
+            values: Any = {name: array if array.ndim else array.item() for name, array in stored.items()}
+            return Features(stamp=self._entries[k].stamp, camera=self._entries[k].rig.camera, **values)
+
+        return Lazy(len(self), load)
+
+    def places(self) -> np.ndarray:
+        """(K, P). A descriptor with a NaN in it becomes zero, which is like no place."""
+        places = np.array([self._read(k, ["place"])["place"] for k in range(len(self))], np.float32)
+        places[~np.isfinite(places).all(axis=1)] = 0
+        return places
+
+    def _describe(self, frame: Frame, pose: Pose, rig: Rig, jpeg: Callable[[], bytes], png: bytes) -> _Entry:
+        if frame.camera is None and self._config.localize.method == "geometry":
+            raise DusklocError(
+                "the recording has no calibration (a CameraInfo with a non-zero K, or camera.yaml); give one with "
+                "--source.calibration FILE, or map places only, with no calibration, by `--preset place`"
+            )
+        digest = hashlib.sha256(f"{self._recipe}{rig}".encode() + png)
+        digest.update(np.ascontiguousarray(frame.image).data)
+        path = self._scratch / f"{digest.hexdigest()[:32]}.npz"
+        if not (is_resumed := _is_whole(path)):
+            features = self._extractor(rig.mask).for_map(self._enhance(frame))
+            arrays = {name: value for name in _feature_names() if (value := getattr(features, name)) is not None}
+            with NamedTemporaryFile(dir=self._scratch, delete=False) as file:
+                np.savez(file, jpeg=np.frombuffer(jpeg(), np.uint8), png=np.frombuffer(png, np.uint8), **arrays)
+            Path(file.name).replace(path)
+        return _Entry(frame.stamp, pose, rig, path, is_resumed)
+
+    def _extend(self, entries: Iterable[_Entry]) -> None:
+        known, resumed = {entry.path for entry in self._entries}, 0
+        for entry in entries:
+            if len(self) == MAX_KEYFRAMES:
+                raise DusklocError(
+                    f"a map holds at most {MAX_KEYFRAMES:,} keyframes; raise --mapping.keyframe-distance"
+                )
+            self._entries.append(entry)
+            resumed += entry.is_resumed and entry.path not in known
+            known.add(entry.path)
+        if resumed:
+            log.info("resumed: %d keyframes were done already", resumed)
+
+    def _extractor(self, mask: str) -> Extractor:
+        with self._lock:
+            if mask not in self._extractors:
+                self._extractors[mask] = masked_extractor(self._config, mask)
+            return self._extractors[mask]
+
+    def _read(self, keyframe: int, names: Iterable[str]) -> dict[str, np.ndarray]:
+        with np.load(self._entries[keyframe].path) as stored:
+            return {name: stored[name] for name in names if name in stored.files}
+
+
+def masked_extractor(config: Config, mask: str) -> Extractor:
+    """With a mask that a map has kept (see `Rig`) in place of the configured one."""
+    with NamedTemporaryFile() as file:
+        try:
+            file.write(base64.b64decode(mask))
+        except ValueError as error:
+            raise DusklocError("the map's mask is damaged; rebuild the map with --features.mask FILE") from error
+        file.flush()
+        features = config.features.model_copy(update={"mask": Path(file.name) if mask else None})
+        return make_extractor(config.model_copy(update={"features": features}))
+
+
+@cache
+def _feature_names() -> list[str]:
+    return [field.name for field in fields(Features) if field.name not in _NOT_STORED]
+
+
+def _is_whole(path: Path) -> bool:
+    """A power cut can leave a file that has its name and not its content."""
+    if path.is_symlink() or not path.is_file():
+        return False
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except zipfile.BadZipFile:
+        return False

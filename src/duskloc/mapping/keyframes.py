@@ -1,0 +1,70 @@
+"""Chooses the frames of a survey that become keyframes."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from duskloc.config import Config
+from duskloc.errors import DusklocError
+from duskloc.geometry import Pose, separation
+from duskloc.images import to_grey
+from duskloc.types import Frame, Sample
+
+log = logging.getLogger(__name__)
+
+SHARPNESS_WIDTH = 320  # reducing to about this averages out the noise, which would pass for detail
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A frame that has a pose."""
+
+    frame: Frame
+    map_from_camera: Pose
+    depth: np.ndarray | None
+
+    @cached_property
+    def sharpness(self) -> float:
+        grey = to_grey(self.frame.image)
+        if (scale := 1 / max(1, grey.shape[1] // SHARPNESS_WIDTH)) * grey.shape[0] >= 1:
+            grey = cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        return cv2.norm(cv2.Laplacian(grey, cv2.CV_32F), cv2.NORM_L2SQR)
+
+
+def select_keyframes(samples: Iterable[Sample], config: Config) -> Iterator[View]:
+    """The sharpest frame of each stretch over which the camera hardly moved. Holds three frames at most."""
+    reach, turn = config.mapping.keyframe_distance, np.radians(config.mapping.keyframe_angle)
+    views = _usable(samples)
+    first = best = next(views)
+    for view in views:
+        distance, angle = separation(view.map_from_camera, first.map_from_camera)
+        if distance >= reach or angle >= turn or view.frame.camera != first.frame.camera:
+            yield best
+            first = best = view
+        elif view.sharpness > best.sharpness:
+            best = view
+    yield best
+
+
+def _usable(samples: Iterable[Sample]) -> Iterator[View]:
+    """At least one view, or an error."""
+    count, problem, skipped = 0, "", Counter[str]()
+    for sample in samples:
+        count += 1
+        if sample.frame is None:
+            skipped["cannot be read"] += 1
+            problem = problem or f" (the first: {sample.problem})"
+        elif sample.map_from_camera is None or not np.isfinite(sample.map_from_camera).all():
+            skipped["have no pose at their stamp"] += 1
+        else:
+            yield View(sample.frame, sample.map_from_camera, sample.depth)
+    summary = f"of {count} frames, " + " and ".join(f"{number} {why}" for why, number in skipped.items()) + problem
+    if skipped.total() == count:
+        raise DusklocError(f"a map needs images with poses, but {summary if count else 'the recording is empty'}")
+    if skipped:
+        log.warning("%s; they are left out", summary)
