@@ -90,7 +90,7 @@ def open_images(folder: Path, config: SourceConfig, truth: bool) -> Sequence:
     files = sorted(image_files(folder) or image_files(folder / "images"), key=natural_order)
     if not files:
         raise DusklocError(
-            f"{folder} is not a recording: it has no images, rgb.txt, CSV with an image column, bag, mav0 or COLMAP model"
+            f"{folder} is not a recording: it has no images, rgb.txt, CSV, bag, video, mav0 or COLMAP model"
         )
     stamped = sorted(zip(stamps_of(files, config.rate), files, strict=True))
     return with_companions(folder, [Shot(stamp, partial(read_image, file)) for stamp, file in stamped], config, truth)
@@ -144,7 +144,7 @@ def _image_column(table: Table) -> int | None:
 
 
 def _locate(table: Table, column: int) -> list[Path]:
-    """Names are relative to the table or to `images` beside it. Letter case and the suffix may differ or be left out."""
+    """Names are relative to the table or to `images` beside it. Letter case may differ, and the suffix be left out."""
     folder = table.path.parent
     known: dict[str, list[Path]] = {}
     for file in image_files(folder) + image_files(folder / "images"):
