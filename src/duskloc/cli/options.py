@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
@@ -53,10 +52,14 @@ def resolve_model(args: Namespace, model: type[Model]) -> Model:
 
 
 def read_settings(path: Path) -> Settings:
+    from ruamel.yaml import YAML, YAMLError  # PyYAML would drop the first of two sections of one name, unannounced
+
     try:
-        settings = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise DusklocError(f"{path} is not valid YAML: {error}") from error
+        settings = YAML(typ="safe", pure=True).load(path.read_bytes())
+    except (YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else error
+        raise DusklocError(f"{path} is not valid YAML: {cause}") from error
     if not isinstance(settings, dict | None):
         raise DusklocError(f"{path} should hold sections of settings, such as `localize: {{planar: true}}`")
     return {section: values for section, values in (settings or {}).items() if values is not None}
@@ -76,15 +79,15 @@ def _add_flag(group: Any, name: str, field: FieldInfo, short: str | None = None)
     """Values stay text until pydantic reads them, so that flags and YAML are checked alike."""
     kinds = (field.annotation, *get_args(field.annotation))
     options: dict[str, Any] = {"help": (field.description or "").replace("%", "%%")}
-    if field.annotation is bool:
+    if bool in kinds:
         options["action"] = BooleanOptionalAction
     elif get_origin(field.annotation) is Literal:
         options["choices"] = get_args(field.annotation)
         options["type"] = type(options["choices"][0])
     else:
         options["metavar"] = name.rpartition(".")[2].upper()
-        if any(get_origin(kind) in (tuple, list) for kind in kinds):
-            options["nargs"] = "+"
+        for members in (get_args(kind) for kind in kinds if get_origin(kind) in (tuple, list)):
+            options["nargs"] = "+" if len(members) == 1 or ... in members else len(members)
     if field.is_required():
         group.add_argument(name, **options)
         return

@@ -65,7 +65,7 @@ class MapReader:
         try:
             record: Any = kind(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
             record.check(self.manifest.keyframes)
-        except (TypeError, ValueError, IndexError) as error:
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise damaged(self._folder / MANIFEST, f"{group}: {error}", rebuildable=True) from error
         return record
 
