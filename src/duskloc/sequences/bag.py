@@ -1,6 +1,7 @@
 """A bag as a sequence. Everything is matched by capture stamp, so the order of recording does not matter."""
 
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -16,6 +17,9 @@ from duskloc.sequences.bag_file import BagFile, frame_of, stamp_of
 from duskloc.sequences.bag_poses import BagPoses
 from duskloc.sequences.folders import DEPTH_TOLERANCE, nearest
 from duskloc.sequences.sequence import Sequence, Shot
+
+_LAG = 500_000_000  # nanoseconds by which an image and its depth may be recorded apart
+_DEPTH_DECODERS = images.decode_raw_depth, images.decode_compressed_depth
 
 
 def open_bag(bag: BagFile, config: SourceConfig, truth: bool, depth: bool) -> Sequence:
@@ -41,9 +45,7 @@ def open_bag(bag: BagFile, config: SourceConfig, truth: bool, depth: bool) -> Se
         )
 
     def shots() -> Iterator[Shot]:
-        depth_at = _DepthStream(bag, depth_topic) if depth_topic else None
-        for _, recorded, message in bag.messages(topic):
-            stamp = stamp_of(message, recorded)
+        for stamp, message, depth_message in _with_depth(bag, topic, depth_topic):
             yield Shot(
                 stamp,
                 partial(_decode, message, images.decode_raw, images.decode_compressed),
@@ -51,7 +53,7 @@ def open_bag(bag: BagFile, config: SourceConfig, truth: bool, depth: bool) -> Se
                 map_from_camera=true_pose(stamp) if true_pose else None,
                 odom_from_camera=odometry(stamp) if odometry else None,
                 base_from_camera=poses.mounting(stamp),
-                depth=depth_at(stamp) if depth_at else None,
+                depth=depth_message and partial(_decode, depth_message, *_DEPTH_DECODERS),
             )
 
     missing = f"K is zero on {info_topic}" if info_topic else f"{bag.path} has no CameraInfo for {topic}"
@@ -77,20 +79,25 @@ def _read_calibrations(bag: BagFile, topic: str) -> tuple[list[int], list[Calibr
     return since, calibrations
 
 
-class _DepthStream:
-    """Reads along with the images, holding only the depth messages on either side of the current one."""
+def _with_depth(bag: BagFile, topic: str, depth_topic: str | None) -> Iterator[tuple[int, Any, Any]]:
+    """Stamp, image message and depth message. An image waits until its depth has come, or is long overdue."""
+    waiting: deque[tuple[int, int, Any]] = deque()
+    depths: deque[tuple[int, int, Any]] = deque()
 
-    def __init__(self, bag: BagFile, topic: str) -> None:
-        self._entries = ((stamp_of(message, time), message) for _, time, message in bag.messages(topic) if message)
-        self._held: list[tuple[int, Any]] = []
+    def release() -> tuple[int, Any, Any]:
+        stamp, _, message = waiting.popleft()
+        index = nearest([entry[0] for entry in depths], stamp, DEPTH_TOLERANCE)
+        return stamp, message, None if index is None else depths[index][2]
 
-    def __call__(self, stamp: int) -> Callable[[], np.ndarray] | None:
-        while (not self._held or self._held[-1][0] < stamp) and (entry := next(self._entries, None)):
-            self._held = [*self._held[-1:], entry]
-        index = nearest([held for held, _ in self._held], stamp, DEPTH_TOLERANCE)
-        if index is None:
-            return None
-        return partial(_decode, self._held[index][1], images.decode_raw_depth, images.decode_compressed_depth)
+    for name, now, message in bag.messages(topic, *filter(None, [depth_topic])):
+        (waiting if name == topic else depths).append((stamp_of(message, now), now, message))
+        newest = depths[-1][0] if depths else -1
+        while waiting and (not depth_topic or newest >= waiting[0][0] or now - waiting[0][1] > _LAG):
+            yield release()
+        while depths and now - depths[0][1] > 2 * _LAG:
+            depths.popleft()
+    while waiting:
+        yield release()
 
 
 def _decode(message: Any, raw: Callable[..., np.ndarray], compressed: Callable[..., np.ndarray]) -> np.ndarray:

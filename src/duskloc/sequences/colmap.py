@@ -60,6 +60,7 @@ def open_colmap(folder: Path, cameras_file: Path, config: SourceConfig, truth: b
     places = [folder / "images", folder, *(parent / "images" for parent in list(model.parents)[:2])]
     root = next((place for place in places if any((place / name).exists() for name, *_ in views)), places[0])
     files = [root / name for name, *_ in views]
+    stamps = stamps_of(files, config.rate)
     shots = [
         Shot(stamp, partial(read_image, file), calibration, pose if truth else None)
         for stamp, file, calibration, pose in zip(

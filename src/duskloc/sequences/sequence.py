@@ -1,5 +1,6 @@
 """A recording of any form, as a stream of samples."""
 
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from duskloc.calibration import Calibration
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose
 from duskloc.types import Frame, Sample
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,4 +79,8 @@ class Sequence:
         return Frame(shot.stamp, image, camera)
 
     def _depth(self, shot: Shot) -> np.ndarray | None:
-        return shot.depth() if shot.depth and self.with_depth else None
+        try:
+            return shot.depth() if shot.depth and self.with_depth else None
+        except DusklocError as error:
+            log.warning("a frame goes without depth: %s", error)
+            return None

@@ -1,0 +1,1 @@
+"""Runs a recording through the pipeline, scores it and reports on it."""
