@@ -83,7 +83,7 @@ def test_a_preset_takes_the_place_of_the_maps_settings() -> None:
 
 @pytest.mark.parametrize(
     "content",
-    [b"\xef\xbb\xbflocalize:\r\n  candidates: 4\r\n", "---\n# mine\nlocalize: {candidates: '4'}".encode("utf-16")],
+    [b"\xef\xbb\xbflocalize:\r\n  candidates: 4\r\n", b"---\n# mine\nlocalize: {candidates: '4'}"],
 )
 def test_settings_as_other_editors_save_them(tmp_path: Path, content: bytes) -> None:
     (tmp_path / "mine.yaml").write_bytes(content)
@@ -97,7 +97,7 @@ def test_settings_as_other_editors_save_them(tmp_path: Path, content: bytes) -> 
         (b"enhance: {method: off}", "'none'"),
         (b"- 1", "sections"),
         (b"localize:\n\tplanar: true", "line 2"),
-        (b"\xff\x00\x01", "not valid YAML"),
+        (b"\xff\x00\x01", "not UTF-8"),
         (b"source: {calibration: 2024-13-45}", "not valid YAML"),
         (b"localize: {planar: true}\nlocalize: {candidates: 4}", "duplicate key"),
     ],

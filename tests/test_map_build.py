@@ -16,10 +16,9 @@ import numpy as np
 import pytest
 from small_maps import contents
 
-import duskloc
-from duskloc import Config, DusklocError, Frame, Map, load_config, open_sequence, sim
+from duskloc import Config, DusklocError, Frame, Map, Pipeline, load_config, open_sequence, sim
 from duskloc.geometry import planar_pose, separation
-from duskloc.mapping import build_map, describe
+from duskloc.mapping import build_map, describe, keyframes
 from duskloc.mapping.keyframes import select_keyframes
 from duskloc.maps.manifest import MANIFEST
 from duskloc.types import Sample
@@ -111,8 +110,11 @@ def test_nothing_is_overwritten_unasked(cli: Callable, survey_folder: Path, quic
     assert "not a map" in cli("map", "rebuild", survey_folder, fails=True).error
 
 
-def test_too_many_keyframes_are_refused(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(describe, "MAX_KEYFRAMES", 3)
+def test_too_many_keyframes_are_refused(survey_folder: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    for module in (describe, keyframes):
+        monkeypatch.setattr(module, "MAX_KEYFRAMES", 3)
+    with pytest.raises(DusklocError, match="at most 3 keyframes"):  # a recording's poses tell before its images do
+        next(select_keyframes(open_sequence(survey_folder, truth=True), QUICK_CONFIG))
     with pytest.raises(DusklocError, match="at most 3 keyframes"):
         build_map((sample(n, x=n) for n in range(10**9)), tmp_path, QUICK_CONFIG)
 
@@ -159,13 +161,13 @@ def test_a_map_is_rebuilt_with_another_extractor_and_no_recording(
 ) -> None:
     folder = shutil.copytree(quick_map, tmp_path / "map")
     with pytest.raises(DusklocError, match="map rebuild"):
-        duskloc.Pipeline(Map.open(folder), Config())
+        Pipeline(Map.open(folder), Config())
     next(folder.glob("places-*")).write_bytes(b"")  # nor does it need the old features
     cli("map", "rebuild", folder, "--preset", "default")
     kept = {name: content for name, content in contents(quick_map).items() if name.startswith("survey.")}
     assert kept.items() <= contents(folder).items() and not list(folder.glob("appearance.*"))
     query = next(iter(open_sequence(drive_folder, truth=True)))
-    assert separation(duskloc.Pipeline(Map.open(folder))(query.frame).map_from_camera, query.map_from_camera)[0] < 0.05
+    assert separation(Pipeline(Map.open(folder))(query.frame).map_from_camera, query.map_from_camera)[0] < 0.05
 
 
 def test_a_rebuild_keeps_the_mask(cli: Callable, survey_folder: Path, tmp_path: Path) -> None:

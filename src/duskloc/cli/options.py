@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 
 from duskloc.config import PRESETS, Config, Settings, load_config
 from duskloc.errors import DusklocError
+from duskloc.textfiles import MAX_YAML_BYTES, read_text
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -55,7 +56,7 @@ def read_settings(path: Path) -> Settings:
     from ruamel.yaml import YAML, YAMLError  # PyYAML would drop the first of two sections of one name, unannounced
 
     try:
-        settings = YAML(typ="safe", pure=True).load(path.read_bytes())
+        settings = YAML(typ="safe", pure=True).load(read_text(path, MAX_YAML_BYTES))
     except (YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else error

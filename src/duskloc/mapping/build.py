@@ -9,11 +9,11 @@ import numpy as np
 from duskloc.config import Config
 from duskloc.mapping.describe import Keyframes, Lazy
 from duskloc.mapping.keyframes import select_keyframes
+from duskloc.mapping.landmarks import build_landmarks
 from duskloc.mapping.merge import require_landmarks, require_same_frame
 from duskloc.maps import Appearance, Map
 from duskloc.maps.reader import MapReader
 from duskloc.maps.writer import claim, commit
-from duskloc.progress import track
 from duskloc.types import Features, Sample
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ def build_map(samples: Iterable[Sample], folder: str | Path, config: Config, ove
     folder = Path(folder)
     with claim(folder, overwrite) as scratch:
         keyframes = Keyframes(scratch, config)
-        keyframes.add_views(select_keyframes(track(samples, "Reading frames"), config))
+        keyframes.add_views(select_keyframes(samples, config))
         commit(_assemble(keyframes, config), folder)
     return Map.open(folder)
 
@@ -41,7 +41,7 @@ def add_to_map(samples: Iterable[Sample], folder: str | Path, config: Config, tr
         keyframes = Keyframes(scratch, config)
         old.require(keyframes.identity)
         keyframes.add_survey(old.survey)
-        views = select_keyframes(track(samples, "Reading frames"), config)
+        views = select_keyframes(samples, config)
         keyframes.add_views(view for view in views if (view.frame.stamp, view.map_from_camera.tobytes()) not in known)
         if len(keyframes) == len(old):
             log.warning("the map holds this recording already, and is unchanged")
@@ -73,8 +73,6 @@ def _assemble(keyframes: Keyframes, config: Config) -> Map:
     survey, features, places = keyframes.survey(), keyframes.features(), keyframes.places()
     poses, landmarks, appearance = survey.map_from_cameras, None, None
     if config.localize.method == "geometry":
-        from duskloc.mapping.landmarks import build_landmarks
-
         landmarks, poses = build_landmarks(features, poses, Lazy(len(survey), survey.depth), places, config)
     else:
         appearance = _appearance(features)

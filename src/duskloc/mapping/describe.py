@@ -19,7 +19,7 @@ from duskloc.enhance import make_enhancer
 from duskloc.errors import DusklocError
 from duskloc.features import Extractor, make_extractor
 from duskloc.geometry import Pose
-from duskloc.mapping.keyframes import View
+from duskloc.mapping.keyframes import View, too_many_keyframes, uncalibrated
 from duskloc.mapping.parallel import for_one_thread, in_parallel
 from duskloc.maps.manifest import MAX_KEYFRAMES
 from duskloc.maps.survey import PACKED_BYTES, Rig, Survey, pack_depth, pack_image
@@ -120,10 +120,7 @@ class Keyframes:
 
     def _describe(self, frame: Frame, pose: Pose, rig: Rig, jpeg: Callable[[], bytes], png: bytes) -> _Entry:
         if frame.camera is None and self._config.localize.method == "geometry":
-            raise DusklocError(
-                "the recording has no calibration (a CameraInfo with a non-zero K, or camera.yaml); give one with "
-                "--source.calibration FILE, or map places only, with no calibration, by `--preset place`"
-            )
+            raise uncalibrated("a frame has no camera")
         digest = hashlib.sha256(f"{self._recipe}{rig}".encode() + png)
         digest.update(np.ascontiguousarray(frame.image).data)
         path = self._scratch / f"{digest.hexdigest()[:32]}.npz"
@@ -139,9 +136,7 @@ class Keyframes:
         known, resumed = {entry.path for entry in self._entries}, 0
         for entry in entries:
             if len(self) == MAX_KEYFRAMES:
-                raise DusklocError(
-                    f"a map holds at most {MAX_KEYFRAMES:,} keyframes; raise --mapping.keyframe-distance"
-                )
+                raise too_many_keyframes()
             self._entries.append(entry)
             resumed += entry.is_resumed and entry.path not in known
             known.add(entry.path)

@@ -13,6 +13,9 @@ from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose, separation
 from duskloc.images import to_grey
+from duskloc.maps.manifest import MAX_KEYFRAMES
+from duskloc.progress import track
+from duskloc.sequences import Sequence
 from duskloc.types import Frame, Sample
 
 log = logging.getLogger(__name__)
@@ -38,17 +41,49 @@ class View:
 
 def select_keyframes(samples: Iterable[Sample], config: Config) -> Iterator[View]:
     """The sharpest frame of each stretch over which the camera hardly moved. Holds three frames at most."""
-    reach, turn = config.mapping.keyframe_distance, np.radians(config.mapping.keyframe_angle)
-    views = _usable(samples)
+    if isinstance(samples, Sequence):
+        _refuse_early(samples, config)
+    views = _usable(track(samples, "Reading frames"))
     first = best = next(views)
     for view in views:
-        distance, angle = separation(view.map_from_camera, first.map_from_camera)
-        if distance >= reach or angle >= turn or view.frame.camera != first.frame.camera:
+        if _has_moved(first.map_from_camera, view.map_from_camera, config) or view.frame.camera != first.frame.camera:
             yield best
             first = best = view
         elif view.sharpness > best.sharpness:
             best = view
     yield best
+
+
+def uncalibrated(cause: str) -> DusklocError:
+    return DusklocError(
+        f"no calibration: {cause}; give one with --source.calibration FILE, "
+        "or map places only, which needs none, with `--preset place`"
+    )
+
+
+def too_many_keyframes() -> DusklocError:
+    return DusklocError(
+        f"a map holds at most {MAX_KEYFRAMES:,} keyframes; raise --mapping.keyframe-distance or split the survey"
+    )
+
+
+def _has_moved(start: Pose, pose: Pose, config: Config) -> bool:
+    distance, angle = separation(start, pose)
+    return bool(distance >= config.mapping.keyframe_distance or np.degrees(angle) >= config.mapping.keyframe_angle)
+
+
+def _refuse_early(sequence: Sequence, config: Config) -> None:
+    """What is known without decoding an image."""
+    sequence.require_poses()
+    if sequence.why_uncalibrated and config.localize.method == "geometry":
+        raise uncalibrated(sequence.why_uncalibrated)
+    if len(sequence) > MAX_KEYFRAMES:
+        count, start = 0, None
+        for pose in (shot.map_from_camera for shot in sequence.shots()):
+            if pose is not None and (start is None or _has_moved(start, pose, config)):
+                count, start = count + 1, pose
+            if count > MAX_KEYFRAMES:
+                raise too_many_keyframes()
 
 
 def _usable(samples: Iterable[Sample]) -> Iterator[View]:

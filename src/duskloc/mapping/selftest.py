@@ -9,6 +9,7 @@ from scipy.spatial import KDTree
 from duskloc.config import Config
 from duskloc.enhance import make_enhancer
 from duskloc.geometry import separation
+from duskloc.localize.geometric import GeometricLocator
 from duskloc.mapping.describe import masked_extractor
 from duskloc.mapping.parallel import for_one_thread, in_parallel
 from duskloc.maps import Map
@@ -48,8 +49,6 @@ def self_test(map_: Map, count: int, config: Config | None = None) -> list[Trial
 
 def relocalize(map_: Map, survey: Survey, keyframes: np.ndarray, config: Config) -> list[Trial]:
     """Localizes keyframes of a survey that begins with the map's own, each without itself."""
-    from duskloc.localize.geometric import GeometricLocator
-
     locate, trials = GeometricLocator(map_, config), []
     described = in_parallel(_describer(map_, survey, keyframes, config), keyframes.tolist(), config.runtime.threads)
     for keyframe, features in zip(track(keyframes.tolist(), "Testing keyframes"), described, strict=True):
