@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+from importlib.metadata import distributions
 from pathlib import Path
 
 import cv2
@@ -57,6 +58,16 @@ def limit_threads(count: int) -> None:
     threadpool_limits(count)
 
 
+def collision() -> str:
+    """What to do when the CPU and GPU packages, which write the same files, are both installed. Otherwise empty."""
+    if not all(next(iter(distributions(name=name)), None) for name in ("onnxruntime", "onnxruntime-gpu")):
+        return ""
+    return (
+        "onnxruntime and onnxruntime-gpu overwrite each other; run "
+        "`pip uninstall -y onnxruntime && pip install --force-reinstall --no-deps onnxruntime-gpu`"
+    )
+
+
 def to_half_precision(model: bytes) -> bytes:
     """The model with float16 inside and the same inputs and outputs. A quantized model is left as it is."""
     import onnx
@@ -77,16 +88,16 @@ def _open(model: bytes, config: RuntimeConfig) -> tuple[str, onnxruntime.Inferen
             return "cuda", _gpu_session(model, "cuda", config)
         except DusklocError as error:
             log.warning("using the CPU: %s", error)
+    elif config.device == "auto" and (remedy := collision()):
+        log.warning("using the CPU: %s", remedy)
     return "cpu", _session(model, [PROVIDERS["cpu"]], config)
 
 
 def _gpu_session(model: bytes, device: str, config: RuntimeConfig) -> onnxruntime.InferenceSession:
     provider = PROVIDERS[device]
     if provider not in onnxruntime.get_available_providers():
-        raise DusklocError(
-            f"runtime.device is {device}, but this ONNX Runtime is built without it: "
-            "install the `gpu` extra (docs/enhancement.md) or set runtime.device to auto"
-        )
+        remedy = collision() or "install duskloc's `gpu` extra, or set runtime.device to auto"
+        raise DusklocError(f"runtime.device is {device}, but this ONNX Runtime is built without it: {remedy}")
     # The default searches every convolution algorithm anew for each image size.
     providers: list = [(PROVIDERS["cuda"], {"cudnn_conv_algo_search": "HEURISTIC"})]
     try:

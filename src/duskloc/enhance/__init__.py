@@ -2,17 +2,28 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from duskloc.config import Config
 from duskloc.enhance.gain import gain
+from duskloc.enhance.nealmf import nealmf
+from duskloc.enhance.transformer import Transformer
+from duskloc.images import to_uint8
 from duskloc.types import Frame
 
 
 def make_enhancer(config: Config) -> Callable[[Frame], Frame]:
     """Thread-safe and stateless. Grey stays grey; the result has 8 bits, except that `none` returns the frame."""
-    if config.enhance.method == "none":
-        return lambda frame: frame
-    enhance: Callable[[np.ndarray], np.ndarray] = gain
-    return lambda frame: replace(frame, image=enhance(frame.image))
+    enhance: Callable[[np.ndarray], np.ndarray]
+    match config.enhance.method:
+        case "none":
+            return lambda frame: frame
+        case "gain":
+            enhance = gain
+        case "nealmf":
+            enhance = partial(nealmf, printed=config.enhance.reading == "printed")
+        case "transformer":
+            enhance = Transformer(config)
+    return lambda frame: replace(frame, image=enhance(to_uint8(frame.image)))

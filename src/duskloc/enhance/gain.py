@@ -3,16 +3,14 @@
 import cv2
 import numpy as np
 
-TARGET_MEAN = 0.45
-MOST_GAIN = 64.0  # of an 8-bit image: beyond it there are only four grey levels to stretch
+TARGET_MEAN = 0.42 * 255
+MOST_GAIN = 64.0  # beyond it there are only four grey levels to stretch
+SIGMA_PER_STOP = 0.15  # pixels
 
 
 def gain(image: np.ndarray) -> np.ndarray:
-    """uint8, from uint8 or uint16. An image that is bright enough is not changed."""
-    white = np.iinfo(image.dtype).max
-    mean = float(image[::4, ::4].mean()) / white
-    factor = float(np.clip(TARGET_MEAN / max(mean, 1e-9), 1, MOST_GAIN * white / 255))
-    bright = cv2.convertScaleAbs(image, alpha=factor * 255 / white)
-    if factor < 1.5:
-        return bright
-    return cv2.GaussianBlur(bright, (5, 5), min(0.3 * np.log2(factor), 1.0))
+    """uint8, grey or BGR. An image that is bright enough is not changed."""
+    factor = min(TARGET_MEAN / max(image[::4, ::4].mean(), 1e-6), MOST_GAIN)
+    if factor <= 1:
+        return image
+    return cv2.GaussianBlur(cv2.convertScaleAbs(image, alpha=factor), (5, 5), SIGMA_PER_STOP * np.log2(factor))

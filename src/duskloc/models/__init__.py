@@ -48,16 +48,17 @@ def model_path(name: str) -> Path:
     return path
 
 
-def export(exporter: str, path: Path) -> None:
+def export(exporter: str, path: Path, **options: str) -> None:
     """Run an exporter, so that `path` is either whole or as it was."""
     module, function = exporter.split(":")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=path.parent) as scratch:
-            getattr(import_module(module), function)(Path(scratch) / path.name)
+            getattr(import_module(module), function)(Path(scratch) / path.name, **options)
             (Path(scratch) / path.name).replace(path)
     except ModuleNotFoundError as error:
-        raise DusklocError(f"making {path.name} needs the Python package {error.name}: install it with pip") from error
+        extra = "`keras` extra" if error.name in ("keras", "tensorflow") else f"Python package {error.name}"
+        raise DusklocError(f"making {path.name} needs the {extra}: install it with pip") from error
     except OSError as error:
         raise DusklocError(f"cannot write {path}: {error.strerror or error}") from error
 

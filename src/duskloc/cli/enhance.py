@@ -1,0 +1,114 @@
+"""`duskloc enhance IN OUT`."""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from duskloc.cli.options import add_config_options, resolve_config
+from duskloc.errors import DusklocError
+from duskloc.progress import track
+
+if TYPE_CHECKING:
+    import numpy as np
+
+log = logging.getLogger(__name__)
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("source", type=Path, metavar="IN", help="An image, or a folder of them with its subfolders.")
+    parser.add_argument("target", type=Path, metavar="OUT", help="An image's name, or a folder to fill with PNGs.")
+    parser.add_argument("--overwrite", action="store_true", help="Replace images that are in OUT already.")
+    parser.epilog = "The method is transformer unless a preset, a file or a flag names another."
+    add_config_options(parser, "enhance", "runtime", short={"enhance.method": "--method"})
+    parser.set_defaults(run=run)
+
+
+def run(args: Namespace) -> None:
+    from duskloc.enhance import make_enhancer
+    from duskloc.images import read_image
+    from duskloc.runtime import limit_threads
+    from duskloc.types import Frame
+
+    has_method = resolve_config(args).enhance.method != "none"
+    config = resolve_config(args, defaults={} if has_method else {"enhance": {"method": "transformer"}})
+    targets = _targets(args.source, args.target)
+    _protect(targets, args.overwrite)
+    limit_threads(config.runtime.threads)
+    enhance, problems = make_enhancer(config), []
+    for source, target in track(targets.items(), "Enhancing"):
+        try:
+            image = _upright(read_image(source), source)
+        except DusklocError as error:
+            problems.append(str(error))
+            continue
+        _write(enhance(Frame(0, image)).image, target)
+    for problem in problems[:-1]:
+        log.warning(problem)
+    if problems:
+        raise DusklocError(f"{problems[-1]} ({len(targets) - len(problems)} of {len(targets)} images were written)")
+    print(f"{len(targets)} enhanced with {config.enhance.method}: {args.target}")
+
+
+def _targets(source: Path, target: Path) -> dict[Path, Path]:
+    """Where each image goes."""
+    from duskloc.images import IMAGE_SUFFIXES
+
+    if not source.exists():
+        raise DusklocError(f"{source} does not exist")
+    if not source.is_dir():
+        if target.is_dir() or not target.suffix:
+            return {source: target / f"{source.stem}.png"}
+        if target.suffix.lower() not in IMAGE_SUFFIXES:
+            raise DusklocError(f"{target} should be a folder, or end in one of {' '.join(IMAGE_SUFFIXES)}")
+        return {source: target}
+    inside = source.resolve() in target.resolve().parents  # then an earlier run's results are not input
+    names = [
+        path.relative_to(source)
+        for path in sorted(source.rglob("*"))
+        if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file() and not path.name.startswith(".")
+        if not (inside and target.resolve() in path.resolve().parents)
+    ]
+    if not names:
+        raise DusklocError(f"{source} holds no images")
+    stems = Counter(name.with_suffix("") for name in names)  # a.jpg and a.png keep their own suffixes
+    return {source / n: target / (n.with_suffix(".png") if stems[n.with_suffix("")] == 1 else n) for n in names}
+
+
+def _protect(targets: dict[Path, Path], overwrite: bool) -> None:
+    originals = {source.resolve() for source in targets}
+    for target in targets.values():
+        if target.resolve() in originals:
+            raise DusklocError(f"{target} is one of the originals: choose another OUT")
+        if target.exists() and not overwrite:
+            raise DusklocError(f"{target} exists: choose another OUT, or pass --overwrite")
+
+
+def _upright(image: "np.ndarray", source: Path) -> "np.ndarray":
+    """Applies a photograph's EXIF orientation, since the result carries no EXIF."""
+    import numpy as np
+    from PIL import ExifTags, Image
+
+    with Image.open(source) as file:
+        orientation = file.getexif().get(ExifTags.Base.Orientation, 1)
+    if orientation in (2, 4, 5, 7):
+        image = image[:, ::-1]
+    return np.ascontiguousarray(np.rot90(image, {3: 2, 4: 2, 5: 1, 6: 3, 7: 3, 8: 1}.get(orientation, 0)))
+
+
+def _write(image: "np.ndarray", target: Path) -> None:
+    import cv2
+
+    from duskloc.images import to_uint8
+
+    if target.suffix.lower() not in (".png", ".tif", ".tiff", ".pgm", ".ppm"):
+        image = to_uint8(image)
+    try:
+        encoded, data = cv2.imencode(target.suffix, image)
+    except cv2.error:
+        encoded = False
+    if not encoded:
+        raise DusklocError(f"this image cannot be stored as {target.suffix}: use .png")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.write_bytes(data.tobytes())

@@ -1,0 +1,29 @@
+"""A place descriptor from VGG-16's last convolution layer."""
+
+import cv2
+import numpy as np
+
+from duskloc.config import Config
+from duskloc.errors import DusklocError
+from duskloc.models import model_path
+from duskloc.runtime import Network
+
+SIDE = 224
+CHANNELS, CELLS = 512, SIDE // 16
+GRID = 2  # one maximum over the whole image would forget where things are, which is what tells standpoints apart
+
+
+class Vgg:
+    def __init__(self, config: Config) -> None:
+        self._path = config.features.model or model_path("vgg16")
+        self._network = Network(self._path, config.runtime)
+        self.digest = self._network.metadata.get("weights", self._network.digest)
+
+    def __call__(self, image: np.ndarray) -> np.ndarray:
+        """(CHANNELS × GRID²,) float32 of unit length, from uint8 grey or BGR."""
+        small = np.atleast_3d(cv2.resize(image, (SIDE, SIDE), interpolation=cv2.INTER_AREA)).transpose(2, 0, 1)
+        cells = self._network(np.ascontiguousarray(np.broadcast_to(small, (1, 3, SIDE, SIDE)), np.float32))[0]
+        if cells.shape != (1, CHANNELS, CELLS, CELLS):
+            raise DusklocError(f"{self._path} is not a VGG-16 from `duskloc models`: its output is {cells.shape}")
+        place = cells.reshape(CHANNELS, GRID, CELLS // GRID, GRID, CELLS // GRID).max((2, 4)).ravel() + 1e-6
+        return place / np.linalg.norm(place)

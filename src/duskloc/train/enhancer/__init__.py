@@ -1,0 +1,1 @@
+"""The zero-reference Transformer enhancer, in torch: its networks, losses, training and export."""

@@ -1,0 +1,135 @@
+"""The training loop, its checkpoint and the export."""
+
+import logging
+import warnings
+from pathlib import Path
+from time import monotonic
+
+import numpy as np
+import onnx
+import torch
+
+from duskloc.config.runtime import RuntimeConfig
+from duskloc.errors import DusklocError
+from duskloc.progress import track
+from duskloc.runtime import Network, limit_threads
+from duskloc.train.enhancer.exposures import exposed_views, load_images, noisy_patches
+from duskloc.train.enhancer.losses import denoising_loss, total_loss
+from duskloc.train.enhancer.model import Enhancer
+from duskloc.train.enhancer.options import EnhancerTraining
+
+log = logging.getLogger(__name__)
+
+CHECKPOINT_SECONDS = 30
+MAY_CHANGE = {"folder", "out", "steps", "device", "threads"}  # between a run and its resumption
+
+
+def train(options: EnhancerTraining, images: list[np.ndarray] | None = None) -> Path:
+    """Train or resume, then export. `images` saves reading the folder again."""
+    device = _device(options.device)
+    limit_threads(options.threads)
+    torch.set_num_threads(options.threads)
+    torch.manual_seed(options.seed)
+    model = Enhancer(options.network, options.denoiser).to(device)
+    optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=1e-4, fused=True)
+    first = _resume(model, optimizer, options)
+    images = images or load_images(options.folder)
+    options.out.mkdir(parents=True, exist_ok=True)
+    log.info("training on %d images on %s, from step %d of %d", len(images), device, first, options.steps)
+    saved, losses = monotonic(), []
+    for step in track(range(first, options.steps), "Training"):
+        progress = (step + 0.5) / options.steps
+        optimizer.param_groups[0]["lr"] = options.rate * min(20 * progress, 1, 1.5 * (1 - progress))
+        optimizer.zero_grad()
+        losses.append(_backward(model, images, options, np.random.default_rng([options.seed, step]), device))
+        if not np.isfinite(losses[-1]):
+            raise DusklocError(f"training diverged at step {step}: start again in another --out with a lower --rate")
+        optimizer.step()
+        if monotonic() - saved > CHECKPOINT_SECONDS or step + 1 == options.steps:
+            _save(model, optimizer, options, step + 1)
+            log.info("step %d, loss %.4f", step + 1, np.mean(losses))
+            saved, losses = monotonic(), []
+    export(model.cpu().eval(), options.out / "enhancer.onnx")
+    return options.out / "enhancer.onnx"
+
+
+def export(model: Enhancer, path: Path) -> None:
+    """Write ONNX for images of any even size, once it has given the same pixels as torch on another size."""
+    side = model.architecture.side
+
+    def inputs(height: int, width: int) -> tuple[torch.Tensor, ...]:
+        image = torch.randint(40, (1, 3, height, width), dtype=torch.uint8, generator=torch.Generator())
+        return image, model.thumbnail(image / 255), torch.tensor([0.5])
+
+    size = {2: 2 * torch.export.Dim("half_height"), 3: 2 * torch.export.Dim("half_width")}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about torch's own internals
+        program = torch.onnx.export(
+            model,
+            inputs(48, 64),
+            dynamic_shapes=(size, None, None),
+            output_names=["bright"],
+            opset_version=18,
+            verbose=False,
+        )
+    assert program is not None
+    graph = program.model_proto
+    for part in (graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.input, *graph.graph.output):
+        part.ClearField("metadata_props")  # stack traces, with the paths of this computer
+    onnx.helper.set_model_props(graph, {"side": str(side)})
+    draft = path.with_suffix(".partial")
+    draft.write_bytes(graph.SerializeToString())
+    trial = inputs(90, 122)
+    (exported,) = Network(draft, RuntimeConfig(device="cpu"))(*(tensor.numpy() for tensor in trial))
+    if (gap := abs(exported.astype(int) - model(*trial).numpy()).max()) > 1:
+        raise DusklocError(f"the export differs from the trained network by {gap} grey levels; it is left at {draft}")
+    draft.replace(path)
+
+
+def _backward(
+    model: Enhancer, images: list[np.ndarray], options: EnhancerTraining, rng: np.random.Generator, device: str
+) -> float:
+    """Gradients of one batch; the value is the zero-reference loss."""
+    dark = exposed_views(images, options.batch, 2 * options.network.side, rng).to(device)
+    matrices = model.curves(model.thumbnail(dark))
+    dark = dark.contiguous()
+    loss = total_loss(dark, model.brighten(dark, matrices), matrices, options.loss)
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(model.curves.parameters(), 0.3)
+    if model.denoiser is not None:
+        noisy, clean = (patches.to(device) for patches in noisy_patches(images, 2 * options.batch, rng))
+        denoising_loss(noisy - model.denoiser(noisy), clean).backward()
+    return loss.item()
+
+
+def _device(name: str) -> str:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise DusklocError("--device is cuda, but torch finds no GPU")
+    return "cuda" if name != "cpu" and torch.cuda.is_available() else "cpu"
+
+
+def _save(model: Enhancer, optimizer: torch.optim.Optimizer, options: EnhancerTraining, step: int) -> None:
+    recipe = options.model_dump(exclude=MAY_CHANGE)
+    state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "step": step, "recipe": recipe}
+    torch.save(state, options.out / "checkpoint.partial")
+    (options.out / "checkpoint.partial").replace(options.out / "checkpoint.pt")
+
+
+def _resume(model: Enhancer, optimizer: torch.optim.Optimizer, options: EnhancerTraining) -> int:
+    """The step to go on from."""
+    path = options.out / "checkpoint.pt"
+    if not path.exists():
+        return 0
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        recipe = state["recipe"]
+    except Exception as error:  # what unpickling a damaged file raises is open-ended
+        raise DusklocError(f"{path} is not a checkpoint of the enhancer: choose another --out") from error
+    if changed := [key for key, value in options.model_dump(exclude=MAY_CHANGE).items() if recipe.get(key) != value]:
+        raise DusklocError(
+            f"{path} was trained with another {', '.join(changed)}: repeat those or choose another --out"
+        )
+    model.load_state_dict(state["model"])
+    optimizer.load_state_dict(state["optimizer"])
+    return state["step"]
