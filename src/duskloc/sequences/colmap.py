@@ -63,9 +63,7 @@ def open_colmap(folder: Path, cameras_file: Path, config: SourceConfig, truth: b
     stamps = stamps_of(files, config.rate)
     shots = [
         Shot(stamp, partial(read_image, file), calibration, pose if truth else None)
-        for stamp, file, calibration, pose in zip(
-            stamps_of(files, config.rate), files, calibrations, poses, strict=True
-        )
+        for stamp, file, calibration, pose in zip(stamps, files, calibrations, poses, strict=True)
     ]
     return with_companions(folder, shots, config, truth)
 

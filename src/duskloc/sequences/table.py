@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from duskloc.errors import DusklocError
+from duskloc.images import IMAGE_SUFFIXES
 from duskloc.textfiles import read_text
 
 _SEPARATORS = (";", "\t", "|", " ", ",")  # in order of preference: a comma may be a decimal mark
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d{1,3})?")
 _UNIT = re.compile(r"(.*?)[\s_/(\[]+(m|cm|mm|ft|in|s|sec|ms|us|ns|rad|radians|deg|degrees|°)[)\]]?")
 _OTHER_UNIT = re.compile(r"(.*?)\s*[(\[](.*)[)\]]")
+_SPACE_BEFORE_UNIT = re.compile(r" (?=[(\[])")
 _NANOSECONDS = {"s": 10**9, "sec": 10**9, "seconds": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _LATEST_STAMP = 2**32 * 10**9  # ROS counts seconds in 32 bits
 
@@ -93,21 +95,15 @@ def read_table(path: Path) -> Table:
     samples = body[len(body) // 2], body[-1]
     try:
         separator = max(_SEPARATORS, key=lambda mark: sum(len(_numeric(_split(line, mark))) for line in samples))
-        numeric = max((_numeric(_split(line, separator)) for line in samples), key=len)
-        rows = [(number, _is_comment(line), _split(line, separator)) for number, line in lines]
+        typical = max((_split(line, separator) for line in samples), key=lambda cells: len(_numeric(cells)))
+        if not _numeric(typical):
+            raise DusklocError(f"{path} has no rows of numbers; save it as UTF-8, with commas or spaces between values")
+        rows = [(number, _split(line, separator)) for number, line in lines if not _is_comment(line)]
+        first = next(number for number, cells in rows if _is_data(cells, typical))
+        header = _header([line for number, line in lines if number < first], separator, len(typical))
     except csv.Error as error:
         raise DusklocError(f"{path} is not a table: {error}") from error
-    if not numeric:
-        raise DusklocError(f"{path} has no rows of numbers; save it as UTF-8 text, with commas or spaces between them")
-
-    # The first row of data has numbers in most of the columns where a typical row has them.
-    first = next(
-        index
-        for index, (_, is_comment, cells) in enumerate(rows)
-        if not is_comment and 2 * len(_numeric(cells) & numeric) >= len(numeric)
-    )
-    header = next((cells for *_, cells in reversed(rows[:first]) if len(cells) > max(numeric)), [])
-    data = [(number, cells) for number, is_comment, cells in rows[first:] if not is_comment and cells != header]
+    data = [(number, cells) for number, cells in rows if number >= first and cells != header]
     headings = [_heading(cell) for cell in header]
     return Table(
         path,
@@ -121,6 +117,25 @@ def read_table(path: Path) -> Table:
 def format_stamp(stamp: int) -> str:
     """Seconds, to the nanosecond."""
     return f"{stamp // 10**9}.{stamp % 10**9:09d}"
+
+
+def _is_data(cells: list[str], typical: list[str]) -> bool:
+    """Tells the first row of data, even a damaged one, from a title or a header."""
+    numeric, expected = _numeric(cells), _numeric(typical)
+    return (
+        2 * len(numeric & expected) >= len(expected)
+        or (0 in numeric and len(cells) == len(typical))
+        or (len(cells) == len(typical) and any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells))
+    )
+
+
+def _header(lines: list[str], separator: str, width: int) -> list[str]:
+    """Of the lines above the data, the last that comes closest to having a name for each column."""
+    lines = [_SPACE_BEFORE_UNIT.sub("", line) for line in reversed(lines)]
+    candidates = [_split(line, separator) for line in lines]
+    candidates += [_split(line, mark) for line in lines if _is_comment(line) for mark in " ,"]  # may keep its own
+    named = [cells for cells in candidates if not _numeric(cells)]
+    return min(named, key=lambda cells: (len(cells) < width, abs(len(cells) - width)), default=[])
 
 
 def _is_comment(line: str) -> bool:

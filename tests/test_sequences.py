@@ -1,0 +1,151 @@
+"""Folders, tables and videos."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from recorded import CAMERA, FORMS, START, STEP, assert_same_views, tiny_survey, write_images, write_video
+
+from duskloc.config.source import SourceConfig
+from duskloc.errors import DusklocError
+from duskloc.geometry import invert, planar_pose
+from duskloc.sequences import open_sequence, write_tum
+from duskloc.sequences.poses import tum_line
+from duskloc.types import Frame
+
+SURVEY = tiny_survey()
+
+
+def read(path, truth=True, **settings):
+    return list(open_sequence(path, SourceConfig(**settings), truth))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_views_and_truth_only_when_asked(tmp_path, form):
+    FORMS[form](tmp_path / form, SURVEY)
+    sequence = open_sequence(tmp_path / form, truth=True)
+    sequence.require_calibration()
+    sequence.require_poses()
+    assert len(sequence) == len(SURVEY)
+    assert_same_views(list(sequence), SURVEY)
+    if not form.startswith("colmap"):
+        assert [sample.stamp for sample in sequence] == [sample.stamp for sample in SURVEY]
+    assert all(sample.map_from_camera is None for sample in open_sequence(tmp_path / form))
+
+
+@pytest.mark.parametrize("form", ["tum", "mcap", "ros1.bag"])
+def test_odometry_mounting_and_depth_come_back(tmp_path, form):
+    FORMS[form](tmp_path / form, [replace(s, depth=np.full((12, 16), n + 0.5)) for n, s in enumerate(SURVEY)])
+    for number, (sample, written) in enumerate(zip(read(tmp_path / form), SURVEY, strict=True)):
+        np.testing.assert_allclose(sample.odom_from_camera, written.odom_from_camera, atol=1e-7)
+        np.testing.assert_allclose(sample.base_from_camera, written.base_from_camera, atol=1e-7)
+        np.testing.assert_array_equal(sample.depth, np.full((12, 16), number + 0.5))
+    assert all(sample.depth is None for sample in read(tmp_path / form, truth=False))
+
+
+def test_the_tum_benchmark_as_published(tmp_path):
+    """It has no camera.yaml, and its images, depth and poses each have stamps of their own."""
+    folder = tmp_path / "rgbd_dataset_freiburg1_xyz"
+    stamps = [10_050_000_000, 10_500_000_000, 12_000_000_000]
+    write_tum(folder, [replace(SURVEY[0], stamp=t, frame=Frame(t, np.zeros((480, 640), np.uint8))) for t in stamps])
+    cv2.imwrite(str(folder / "near.png"), np.full((4, 4), 7500, np.uint16))
+    (folder / "depth.txt").write_text("# depth maps\n# file: 'x.bag'\n# timestamp filename\n10.061 near.png\n")
+    (folder / "groundtruth.txt").write_text("10.0 0 0 0 0 0 0 1\n10.2 4 0 0 0 0 0 1\n11.0 9 0 0 0 0 0 1\n")
+    first, in_a_gap, too_late = read(folder)
+    assert (first.map_from_camera[0, 3], first.depth[0, 0], first.frame.camera.fx) == (1, 1.5, 517.3)
+    assert in_a_gap.map_from_camera is in_a_gap.depth is too_late.map_from_camera is None
+
+
+def test_poses_of_the_base_are_interpolated_before_the_camera_is_placed(tmp_path):
+    write_tum(tmp_path / "run", SURVEY[:1])
+    (tmp_path / "base.tum").write_text("".join(tum_line(START + n * STEP, planar_pose(2, 1, n)) for n in (-1, 1)))
+    (sample,) = read(tmp_path / "run", trajectory=tmp_path / "base.tum", poses_of="base")
+    np.testing.assert_allclose(
+        sample.map_from_camera @ invert(sample.base_from_camera), planar_pose(2, 1, 0), atol=1e-7
+    )
+
+
+def test_poses_on_another_clock_are_explained(tmp_path):
+    write_tum(tmp_path, SURVEY)
+    (tmp_path / "groundtruth.txt").write_text("1 0 0 0 0 0 0 1\n")
+    with pytest.raises(DusklocError, match=r"images are stamped 1700000000\.123 .* and the poses 1\.000"):
+        open_sequence(tmp_path, truth=True).require_poses()
+
+
+def test_a_plain_folder_is_read_in_natural_order_with_nothing_guessed(tmp_path):
+    samples = tiny_survey(11)
+    write_images(tmp_path, samples)
+    (tmp_path / "._view0.png").write_text("what macOS leaves on a memory stick")
+    sequence = open_sequence(tmp_path, SourceConfig(rate=10), truth=True)
+    for number, (sample, written) in enumerate(zip(sequence, samples, strict=True), 1):
+        assert sample.stamp == number * STEP and sample.frame.camera is sample.map_from_camera is None
+        np.testing.assert_array_equal(sample.frame.image, written.frame.image)
+    with pytest.raises(DusklocError, match=r"no camera\.yaml.*--source\.calibration"):
+        sequence.require_calibration()
+    with pytest.raises(DusklocError, match=r"no groundtruth\.txt"):
+        sequence.require_poses()
+
+
+def test_names_that_are_times_become_stamps(tmp_path):
+    write_tum(tmp_path, SURVEY)
+    settings = {"trajectory": tmp_path / "groundtruth.txt", "calibration": tmp_path / "camera.yaml"}
+    assert_same_views(read(tmp_path / "rgb", **settings), SURVEY)
+
+
+def test_a_bad_image_stays_a_frame_and_all_bad_is_an_error(tmp_path):
+    write_tum(tmp_path, SURVEY)
+    files = sorted((tmp_path / "rgb").iterdir())
+    files[0].unlink()
+    cv2.imwrite(str(files[2]), np.zeros((10, 10), np.uint8))
+    samples = read(tmp_path)
+    assert [sample.frame is None for sample in samples] == [True, False, True, False, False]
+    assert files[0].name in samples[0].problem and "10×10" in samples[2].problem
+    files[1].unlink()
+    with pytest.raises(DusklocError, match="10×10 but the calibration is for 32×24"):
+        read(tmp_path)
+    for file in files[2:]:
+        file.unlink()
+    with pytest.raises(DusklocError, match=r"no image of .* can be read"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("first_time", "rows", "settings"), [(0, 6, {}), (START, 5, {}), (7 * STEP, 6, {"video_start": 0.7})]
+)
+def test_a_video_with_a_trajectory(tmp_path, first_time, rows, settings):
+    """On the video's own clock, with one row for each frame, and on another clock."""
+    write_video(tmp_path / "run.avi", SURVEY)
+    poses = [sample.map_from_camera for sample in tiny_survey(rows)]
+    (tmp_path / "run.tum").write_text("".join(tum_line(first_time + n * STEP, pose) for n, pose in enumerate(poses)))
+    assert_same_views(read(tmp_path / "run.avi", **settings), SURVEY)
+    assert [s.stamp for s in read(tmp_path, **settings)] == [s.stamp for s in read(tmp_path, False, **settings)]
+
+
+def test_a_video_alone(tmp_path):
+    write_video(tmp_path / "run.avi", SURVEY)
+    assert [(s.stamp, s.frame.camera) for s in read(tmp_path / "run.avi")] == [(n * STEP, CAMERA) for n in range(5)]
+
+
+@pytest.mark.parametrize("name", ["run.mp4", "run.bag", "run.mcap", "run.db3", "run.csv", "run.pdf", "metadata.yaml"])
+def test_a_file_that_is_not_what_its_name_says_is_refused_in_one_line(tmp_path, name):
+    (tmp_path / name).write_bytes(np.random.default_rng(0).bytes(5000))
+    with pytest.raises(DusklocError, match=tmp_path.name) as refusal:
+        read(tmp_path / name)
+    assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("form", ["colmap-text", "colmap-binary"])
+def test_a_cut_colmap_model_is_refused(tmp_path, form):
+    FORMS[form](tmp_path, SURVEY)
+    (file,) = tmp_path.glob("sparse/0/images.*")
+    file.write_bytes(file.read_bytes()[:70])
+    with pytest.raises(DusklocError, match="damaged"):
+        read(tmp_path)
+
+
+def test_writing_never_overwrites(tmp_path):
+    write_tum(tmp_path, SURVEY)
+    for write in FORMS["tum"], FORMS["mcap"]:
+        with pytest.raises(DusklocError, match="choose another"):
+            write(tmp_path, SURVEY)
