@@ -135,7 +135,7 @@ def _pinhole_behind(camera: Camera) -> tuple[Camera, np.ndarray | None]:
     """A pinhole camera that sees all that `camera` sees, and where in its image each of `camera`'s pixels lies."""
     if camera.model != "equidistant" and not any(camera.distortion):
         return camera, None
-    pixels = np.mgrid[: camera.height, : camera.width][::-1].reshape(2, -1).T
+    pixels = np.stack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)), -1).reshape(-1, 2)
     rays = camera.unproject(pixels.astype(float))
     seen = (np.abs(rays) < WIDEST_RAY).all(1)
     positions = rays * (camera.fx, camera.fy)
