@@ -52,6 +52,7 @@ def test_standing_still_adds_nothing_and_sparse_views_are_all_kept() -> None:
     assert len(chosen(parked)) == 1
     assert len(chosen(parked, load_config("default", {"mapping": {"keyframe_distance": 0}}))) == 20
     assert len(chosen([sample(n, x=1.3 * (n // 12), degrees=30 * n) for n in range(36)])) == 36
+    assert len(chosen([sample(n, degrees=5 * n) for n in range(72)])) == 72
 
 
 @pytest.mark.parametrize(("case", "fewest"), [("gardens", 200), ("pavilion", 50), ("lom_sofa", 15), ("office", 39)])

@@ -20,6 +20,7 @@ from duskloc.types import Frame, Sample
 
 log = logging.getLogger(__name__)
 
+ROUNDING = 1.001  # steps of exactly 5 cm or 5° count, however the poses were rounded
 SHARPNESS_WIDTH = 320  # reducing to about this averages out the noise, which would pass for detail
 
 
@@ -56,7 +57,7 @@ def select_keyframes(samples: Iterable[Sample], config: Config) -> Iterator[View
 
 def uncalibrated(cause: str) -> DusklocError:
     return DusklocError(
-        f"no calibration: {cause}; give one with --source.calibration FILE, "
+        f"no calibration: {cause}; build with --source.calibration FILE, "
         "or map places only, which needs none, with `--preset place`"
     )
 
@@ -68,7 +69,7 @@ def too_many_keyframes() -> DusklocError:
 
 
 def _has_moved(start: Pose, pose: Pose, config: Config) -> bool:
-    distance, angle = separation(start, pose)
+    distance, angle = np.multiply(separation(start, pose), ROUNDING)
     return bool(distance >= config.mapping.keyframe_distance or np.degrees(angle) >= config.mapping.keyframe_angle)
 
 
