@@ -11,9 +11,9 @@ from duskloc.errors import DusklocError
 from duskloc.images import decode_compressed, to_uint8
 from duskloc.types import Frame
 
-PACKED_BYTES = 44_000  # for a keyframe's image and depth together
+PACKED_BYTES = 40_000  # for a keyframe's image and depth together
 IMAGE_PIXELS, DEPTH_PIXELS = 848 * 480, 160 * 120  # larger ones are reduced to this
-QUALITIES = (20, 30, 40, 50, 60, 70, 75, 80, 85, 90, 95, 98)
+QUALITIES = [20, 30, 40, 50, 60, 70, 75, 80, 85, 90, 95, 98]
 NEAREST, DEPTH_STEP = 0.01, 0.002  # depth code n > 0 stands for NEAREST * exp(n * DEPTH_STEP) metres
 
 

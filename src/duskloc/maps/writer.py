@@ -81,7 +81,7 @@ def commit(map_: Map, folder: Path) -> None:
 def _stage(map_: Map, staged: Path) -> Manifest:
     survey = map_.survey or _without_images(map_)
     rigs = {rig: number for number, rig in enumerate(dict.fromkeys(survey.rigs))}
-    arrays = {
+    arrays: dict[str, np.ndarray] = {
         "survey.stamps": np.asarray(survey.stamps, np.int64),
         "survey.poses": np.asarray(survey.map_from_cameras, np.float64),
         "survey.rigs": np.array([rigs[rig] for rig in survey.rigs], np.int32),
