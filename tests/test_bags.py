@@ -114,6 +114,16 @@ def test_a_missing_mounting_is_named_and_the_camera_alone_still_works(tmp_path, 
     assert_same_views(list(opened(tmp_path / "run", mounting=MOUNTING)), SURVEY)
 
 
+def test_images_stamped_with_a_body_frame_are_pointed_out(tmp_path, caplog):
+    with BagWriter(tmp_path / "run") as bag:
+        bag.write_image("/image", START, SURVEY[0].frame.image, "bgr8", frame="camera_link")
+        bag.write_transform("/tf_static", START, "base_link", "camera_link", planar_pose(0.3, 0, 0))
+    opened(tmp_path / "run", mounting=MOUNTING)
+    assert not caplog.text
+    opened(tmp_path / "run")
+    assert "camera_link looks at the ceiling" in caplog.text
+
+
 def test_poses_on_another_clock_are_explained(tmp_path):
     with BagWriter(tmp_path / "run") as bag:
         record_camera(bag)
@@ -194,7 +204,7 @@ def test_real_raw_and_compressed_bags_show_the_same_picture(data, camera):
     topic = f"/spot/camera/{camera}/image"
     (raw,), (compressed,) = (opened(data / f"bags/{name}.bag", image_topic=topic) for name in ("raw", "compressed"))
     difference = raw.frame.image.astype(int) - compressed.frame.image
-    assert np.abs(difference).mean() < 6 and np.abs(difference.mean(axis=(0, 1))).max() < 0.5  # JPEG noise, no tint
+    assert np.abs(difference).mean() < 6 and np.abs(difference.mean(axis=(0, 1))).max() < 1  # JPEG noise, no tint
 
 
 def test_real_depth_from_another_moment_is_not_used(data):

@@ -25,7 +25,7 @@ def opencv_projection(camera, points):
 def test_every_pixel_has_the_ray_that_opencv_projects_onto_it(model, distortion):
     camera = Camera(640, 480, 430, 440, 322.5, 236, model, distortion)
     pixels = np.vstack([np.random.default_rng(0).uniform(0, (639, 479), (500, 2)), [(0, 0), (639, 479), (322.5, 236)]])
-    points = 2.5 * np.column_stack([camera.unproject(pixels), np.ones(len(pixels))])
+    points = 2.5 * np.column_stack([camera.unproject(np.asfortranarray(pixels)), np.ones(len(pixels))])
     np.testing.assert_allclose(opencv_projection(camera, points), pixels, atol=2e-3)
     np.testing.assert_allclose(camera.project(points), opencv_projection(camera, points), atol=1e-6)
     assert camera.unproject(np.zeros((0, 2))).shape == camera.project(np.zeros((0, 3))).shape == (0, 2)

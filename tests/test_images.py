@@ -119,7 +119,8 @@ def test_files_that_cannot_be_read_are_named(tmp_path):
     (tmp_path / "cut.jpg").write_bytes(cv2.imencode(".jpg", RAMPS)[1][:300].tobytes())
     with (tmp_path / "huge.png").open("wb") as file:
         file.truncate(images.MAX_IMAGE_BYTES + 1)
-    for name, cause in dict(empty="damaged", cut="damaged", huge="limit of 256 MB", absent="No such file").items():
+    causes = {"empty": "damaged", "cut": "damaged", "huge": "limit of 256 MB", "absent": "No such file"}
+    for name, cause in causes.items():
         with pytest.raises(DusklocError, match=f"{name}.png.*{cause}"):
             images.read_image(tmp_path / f"{name}.png")
     with pytest.raises(DusklocError, match="damaged"):

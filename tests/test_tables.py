@@ -40,6 +40,8 @@ def survey(folder, text, mounting=(0, 0, 0, 0, 0, 0)):
         "sep=;\nimage;x;y;yaw\nview0.png;1,5;-2;0\nview1.png;0,25;3;1,570796327",
         '"image","x","y","yaw"\n"view0.png","1,5","-2","0"\n".\\view1.png","0,25","3","1,570796327"',
         "Heading (deg),Note,Y [cm],X_mm,File name\n0,by the door,-200,1500,view0.png\n90.0,,300,250,view1.png",
+        "image,x,y,yaw\n-,[cm],m,deg\nview0.png,150,-2,0\nview1.png,25,3,90.0",
+        "image x (cm) y (m) yaw (°)\nview0.png 150 -2 0\nview1.png 25 3 90.0",
         "photo,x,y,yaw\nview0.png,1.5,-2,0\nview1.png,2.5e-1,+3,90",
     ],
 )
@@ -60,6 +62,7 @@ def test_every_spelling_gives_the_same_survey(tmp_path, text):
         (CLEAN.replace("0.25", '"1,250"'), "line 3: '1,250' has a comma"),
         (CLEAN.replace("0.25", "0,25"), "line 3: 5 values under 4 names"),
         (CLEAN.replace("1.5,-2,0", "?,?,?"), "line 2: x is '\\?'"),
+        ("x,y,yaw,image\n#DIV/0!,2,0,view0.png\n1,2,0,view1.png", "line 2: x is '#DIV/0!'"),
         (CLEAN.replace("yaw", "angle"), "needs the columns x, y, yaw"),
         (CLEAN.replace("yaw", "x"), "two columns"),
         (CLEAN.replace("x,", "x (furlongs),"), "unknown unit of length 'furlongs'"),

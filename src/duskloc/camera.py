@@ -55,8 +55,8 @@ class Camera:
         distorted = (np.asarray(pixels, float).reshape(-1, 2) - (self.cx, self.cy)) / (self.fx, self.fy)
         if self.is_pinhole:
             return distorted
-        lens = _lens(self.model, self.distortion)
-        return lens.undistort(distorted.view(complex)[:, 0], _PIXEL_TOLERANCE / self.focal)[:, None].view(float)
+        rays = _lens(self.model, self.distortion).undistort(distorted @ (1, 1j), _PIXEL_TOLERANCE / self.focal)
+        return np.column_stack([rays.real, rays.imag])
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """(N, 2) pixels of (N, 3) points in front of the camera, given in the optical frame.
@@ -65,7 +65,8 @@ class Camera:
         """
         plane = points[:, :2] / points[:, 2:]
         if not self.is_pinhole:
-            plane = _lens(self.model, self.distortion).distort(plane[:, 0] + 1j * plane[:, 1])[:, None].view(float)
+            distorted = _lens(self.model, self.distortion).distort(plane @ (1, 1j))
+            plane = np.column_stack([distorted.real, distorted.imag])
         return plane * (self.fx, self.fy) + (self.cx, self.cy)
 
 

@@ -17,7 +17,7 @@ def read_text(path: Path, limit: int = MAX_TABLE_BYTES) -> str:
     try:
         if path.stat().st_size > limit:
             raise DusklocError(f"{path} is over the limit of {limit >> 20} MB for a file of its kind")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_text(encoding="utf-8-sig").replace("\xa0", " ")  # as pasted from a web page
     except OSError as error:
         raise DusklocError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeError as error:

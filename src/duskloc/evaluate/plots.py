@@ -50,7 +50,8 @@ def trajectories(runs: list[Run], grid: Grid | None) -> bytes:
         if grid:
             _draw_grid(axes, grid)
         axes.set(title=run.name, xlabel=f"{'xyz'[plane[0]]} (m)", ylabel=f"{'xyz'[plane[1]]} (m)", aspect="equal")
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=5, frameon=False, columnspacing=0.8)
+    lines = {line.get_label(): line for axes in reversed(figure.axes) for line in axes.lines}
+    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=5, frameon=False)
     if not grid:
         _widen(figure.axes[0])
     return _png(figure)
@@ -81,7 +82,7 @@ def timeline(runs: list[Run]) -> bytes:
     _draw_states(strip, runs)
     seen = {each.state for run in runs for each in run.results}
     patches = [Patch(color=colour, label=state) for state, colour in STATE_COLOURS.items() if state in seen]
-    strip.legend(handles=patches, loc="upper center", bbox_to_anchor=(0.5, -1.8 / len(runs)), ncols=6, frameon=False)
+    figure.legend(handles=patches, loc="outside lower center", ncols=6, frameon=False)
     return _png(figure)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose, pose_from_tum
+from duskloc.progress import track
 from duskloc.sequences.bag_file import ODOMETRY, POSE_TYPES, TF_TYPES, BagFile, frame_of, stamp_of
 from duskloc.sequences.bag_topics import named_topic, only_topic
 from duskloc.sequences.companions import CameraPath
@@ -53,6 +54,16 @@ class BagPoses:
         self._map, self._odom, self._base, self._camera = (name.lstrip("/") for name in names)
         self._tree = self._read_tree()
         self._chain = self._tree.ancestors(self._camera)
+        if (
+            "optical" not in self._camera
+            and (pose := self.mounting(0)) is not None
+            and min(pose[0, 0], pose[2, 2]) > 0.7
+        ):
+            log.warning(
+                "by TF, the camera %s looks at the ceiling; if that frame has body axes (x forward), "
+                "name the optical one with --source.camera-frame-id, or give --source.mounting",
+                self._camera,
+            )
 
     def mounting(self, stamp: int) -> Pose | None:
         return self._lookup(self._base, stamp)
@@ -132,12 +143,14 @@ class BagPoses:
             remedy = "--source.mounting" if body == self._base else f"--source.base-frame-id {body} --source.mounting"
             raise DusklocError(
                 f"the TF in {self._bag.path} lacks the edge {body} → {self._chain[-1]}; "
-                f"record /tf_static, or give {remedy} X Y Z ROLL PITCH YAW"
+                f"record /tf_static, or give --source.camera-frame-id, or {remedy} X Y Z ROLL PITCH YAW"
             )
 
     def _read_tree(self) -> TransformTree:
         edges: dict[str, dict[str, _Log]] = defaultdict(lambda: defaultdict(_Log))  # by child, then by parent
-        for topic, _, message in self._bag.messages(*self._bag.topics(*TF_TYPES)):
+        topics = self._bag.topics(*TF_TYPES)
+        count = sum(self._bag.counts[topic] for topic in topics)
+        for topic, _, message in track(self._bag.messages(*topics), "Reading TF", count):
             for transform in message.transforms if message else ():
                 edge = edges[transform.child_frame_id.lstrip("/")][frame_of(transform)]
                 edge.add(stamp_of(transform, 0), transform.transform.translation, transform.transform.rotation)

@@ -15,7 +15,9 @@ from duskloc.textfiles import read_text
 
 _SEPARATORS = (";", "\t", "|", " ", ",")  # in order of preference: a comma may be a decimal mark
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d{1,3})?")
-_UNIT = re.compile(r"(.*?)[\s_/(\[]+(m|cm|mm|ft|in|s|sec|ms|us|ns|rad|radians|deg|degrees|°)[)\]]?")
+_COMMENT = re.compile(r'[\s"]*#(?!N/A|[A-Z/0]+[!?])')  # `#N/A` and `#DIV/0!` are a spreadsheet's errors
+_UNITS = "m|cm|mm|ft|in|s|sec|ms|us|ns|rad|radians|deg|degrees|°"
+_UNIT = re.compile(rf"(.*?)[\s_/(\[]+({_UNITS})[)\]]?")
 _OTHER_UNIT = re.compile(r"(.*?)\s*[(\[](.*)[)\]]")
 _SPACE_BEFORE_UNIT = re.compile(r" (?=[(\[])")
 _NANOSECONDS = {"s": 10**9, "sec": 10**9, "seconds": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
@@ -100,11 +102,13 @@ def read_table(path: Path) -> Table:
             raise DusklocError(f"{path} has no rows of numbers; save it as UTF-8, with commas or spaces between values")
         rows = [(number, _split(line, separator)) for number, line in lines if not _is_comment(line)]
         first = next(number for number, cells in rows if _is_data(cells, typical))
-        header = _header([line for number, line in lines if number < first], separator, len(typical))
+        above = [line for number, line in lines if number < first]
+        units = _split(above.pop(), separator) if len(above) > 1 and _is_units(_split(above[-1], separator)) else []
+        header = _header(above, separator, len(typical))
     except csv.Error as error:
         raise DusklocError(f"{path} is not a table: {error}") from error
     data = [(number, cells) for number, cells in rows if number >= first and cells != header]
-    headings = [_heading(cell) for cell in header]
+    headings = [_heading(cell, unit) for cell, unit in zip(header, units + [""] * len(header), strict=False)]
     return Table(
         path,
         names=[name for name, _ in headings],
@@ -139,11 +143,16 @@ def _header(lines: list[str], separator: str, width: int) -> list[str]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip(' \t"').startswith("#")
+    return bool(_COMMENT.match(line))
+
+
+def _is_units(cells: list[str]) -> bool:
+    """A second header row, such as `-, m, m, deg`."""
+    return all(re.fullmatch(f"[(\\[]?(-|{_UNITS})?[)\\]]?", cell.lower()) for cell in cells)
 
 
 def _split(line: str, separator: str) -> list[str]:
-    line = line.lstrip("# ")
+    line = line.lstrip("# " if _is_comment(line) else " ")
     if separator == " ":
         line = line.replace("\t", " ").strip()
     cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
@@ -156,9 +165,9 @@ def _numeric(cells: Iterable[str]) -> set[int]:
     return {column for column, cell in enumerate(cells) if _NUMBER.fullmatch(cell)}
 
 
-def _heading(cell: str) -> tuple[str, str]:
+def _heading(cell: str, unit_below: str) -> tuple[str, str]:
     """`Yaw (deg)` gives `yaw` and `deg`."""
     cell = cell.lower()
     match = _UNIT.fullmatch(cell) or _OTHER_UNIT.fullmatch(cell)
     name, unit = match.groups() if match else (cell, "")
-    return re.sub(r"[\W_]", "", name), unit
+    return re.sub(r"[\W_]", "", name), unit or unit_below.lower().strip("()[]-")

@@ -12,6 +12,7 @@ import numpy as np
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
 from duskloc.images import check_size
+from duskloc.progress import track
 from duskloc.sequences.companions import TRUTH_FILE, CameraPath, with_companions
 from duskloc.sequences.poses import find_mounting
 from duskloc.sequences.sequence import Sequence, Shot
@@ -56,7 +57,7 @@ def _frame_times(path: Path) -> list[int]:
     """Nanoseconds. A header's frame count and rate are estimates, and phones vary the rate, so every frame is read."""
     capture, times = _open(path), list[int]()
     period = round(SECOND / (capture.get(cv2.CAP_PROP_FPS) or 30))
-    while capture.grab():
+    for _ in track(iter(capture.grab, False), "Counting frames", int(max(capture.get(cv2.CAP_PROP_FRAME_COUNT), 0))):
         time = max(round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6), 0)
         times.append(time if not times or time > times[-1] else times[-1] + period)
     if not times:
