@@ -12,6 +12,7 @@ from duskloc.config.mapping import MappingConfig
 from duskloc.config.runtime import RuntimeConfig
 from duskloc.config.section import Section
 from duskloc.config.source import SourceConfig
+from duskloc.config.vlmsf import VlmsfConfig
 from duskloc.errors import DusklocError
 
 Settings = Mapping[str, Any]  # nested like `Config`, holding differences only
@@ -21,6 +22,7 @@ class Config(Section):
     enhance: EnhanceConfig = EnhanceConfig()
     features: FeaturesConfig = FeaturesConfig()
     localize: LocalizeConfig = LocalizeConfig()
+    vlmsf: VlmsfConfig = VlmsfConfig()
     mapping: MappingConfig = MappingConfig()
     source: SourceConfig = SourceConfig()
     runtime: RuntimeConfig = RuntimeConfig()
