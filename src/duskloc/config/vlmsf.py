@@ -1,0 +1,12 @@
+from pydantic import Field
+
+from duskloc.config.section import Section
+
+
+class VlmsfConfig(Section):
+    fusion_threshold: float = Field(0.68, ge=0, le=1)
+    """The paper's Ra: a keyframe survives when its ORB, hash or histogram similarity reaches this."""
+    final_threshold: float = Field(0.82, ge=0, le=1)
+    """The paper's Rb, "very similar": a hash this close confirms a view that has too few features to match."""
+    confirm: bool = True
+    """Refuse a winner that neither ORB nor the hash confirms, or that has a twin. The paper always answers."""
