@@ -5,6 +5,7 @@ import logging
 import os
 from importlib.metadata import distributions
 from pathlib import Path
+from weakref import WeakSet
 
 import cv2
 import numpy as np
@@ -19,6 +20,8 @@ log = logging.getLogger(__name__)
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 # Sums over a whole image overflow half precision, and a dark pixel's square underflows it.
 FULL_PRECISION = ["ReduceSum", "ReduceMean", "ReduceL2", "Pow", "Sqrt", "Div", "Reciprocal", "Log", "Exp"]
+
+_networks: "WeakSet[Network]" = WeakSet()
 
 
 class Network:
@@ -39,6 +42,7 @@ class Network:
         self._path = path
         self._inputs = [node.name for node in self._session.get_inputs()]
         self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        _networks.add(self)
         log.info("%s runs on %s", path.name, self.device)
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
@@ -46,6 +50,11 @@ class Network:
             return self._session.run(None, dict(zip(self._inputs, inputs, strict=True)))
         except Exception as error:
             raise DusklocError(f"{self._path} did not run on {self.device}: {_first_line(error)}") from error
+
+
+def devices_in_use() -> set[str]:
+    """Where this process's networks run."""
+    return {network.device for network in list(_networks)}
 
 
 def limit_threads(count: int) -> None:
