@@ -10,7 +10,7 @@ class LocalizeConfig(Section):
     """`geometry` solves for the pose; `place` and `vlmsf` answer with the pose of the most similar keyframe."""
     mode: Literal["single", "track"] = "track"
     """`single` takes each frame alone; `track` carries state between frames and uses odometry."""
-    candidates: int = Field(10, ge=1, le=200)
+    candidates: int = Field(20, ge=1, le=200)
     """Keyframes retrieved for a frame."""
     planar: bool = False
     """Keep the base on the map's floor: z, roll and pitch are zero. Needs the camera's mounting."""

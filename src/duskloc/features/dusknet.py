@@ -1,0 +1,84 @@
+"""Our own network: keypoints, descriptors and place in one pass, trained to see through sensor noise."""
+
+import cv2
+import numpy as np
+
+from duskloc.config import Config
+from duskloc.features.contrast import normalize_contrast
+from duskloc.images import to_grey
+from duskloc.matching import stored_descriptors
+from duskloc.models import model_path
+from duskloc.runtime import Network
+from duskloc.types import Features, Frame
+
+# Frames are reduced to about this focal length, so that the same scene looks the same size through any lens,
+# as far as a budget of pixels allows.
+_FOCAL = 262.0
+_FEWEST_PIXELS, _MOST_PIXELS = 70_000, 102_000
+_SIZE_STEP = 16
+_LEAST_DENSITY = 0.004  # keypoints a pixel
+PEAK_RADIUS = 2  # a keypoint is the highest pixel within this, and lies at the centroid of the same square
+_MARGIN = 3
+
+
+class DuskNet:
+    def __init__(self, config: Config) -> None:
+        self._network = Network(config.features.model or model_path("dusknet"), config.runtime)
+        self._count = config.features.keypoints
+        self.identity = f"dusknet:{self._network.digest}"
+
+    def __call__(self, frame: Frame) -> Features:
+        grey = _reduce(to_grey(frame.image), _working_size(frame))
+        heat, fine, coarse, place = self._network(normalize_contrast(grey)[None, None])
+        points = _peaks(heat, self._count)
+        scale = np.divide(frame.image.shape[1::-1], grey.shape[::-1], dtype=np.float32)
+        return Features(
+            frame.stamp,
+            frame.camera,
+            self.identity,
+            place,
+            keypoints=(points + 0.5) * scale - 0.5,
+            descriptors=stored_descriptors(_sample(fine, points, 4) + _sample(coarse, points, 8)),
+            pixel_size=max(1.0, float(scale.mean())),
+            brightness=cv2.mean(grey)[0] / np.iinfo(frame.image.dtype).max,
+        )
+
+
+def _working_size(frame: Frame) -> tuple[int, int]:
+    height, width = frame.image.shape[:2]
+    wanted = width * height * (_FOCAL / frame.camera.focal) ** 2 if frame.camera else 0
+    scale = (np.clip(wanted, _FEWEST_PIXELS, _MOST_PIXELS) / (width * height)) ** 0.5
+    columns, rows = (_SIZE_STEP * max(1, round(side * scale / _SIZE_STEP)) for side in (width, height))
+    return columns, rows
+
+
+def _reduce(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Averages in floating point: in the dark, the signal lies in fractions of a grey level."""
+    while grey.shape[1] >= 4 * size[0] and grey.shape[0] % 2 == grey.shape[1] % 2 == 0:
+        # Exact halving is far faster than other ratios. What it rounds away, the next averaging wins back.
+        grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    method = cv2.INTER_AREA if grey.shape[1] > size[0] else cv2.INTER_LINEAR
+    return cv2.resize(grey.astype(np.float32), size, interpolation=method)
+
+
+def _peaks(heat: np.ndarray, count: int) -> np.ndarray:
+    """(N, 2) sub-pixel x, y of the highest peaks, best first."""
+    is_peak = (heat >= cv2.dilate(heat, np.ones((2 * PEAK_RADIUS + 1,) * 2, np.uint8))) & (
+        heat > np.log(_LEAST_DENSITY)
+    )
+    is_peak[:_MARGIN] = is_peak[-_MARGIN:] = is_peak[:, :_MARGIN] = is_peak[:, -_MARGIN:] = False
+    found = np.flatnonzero(is_peak)
+    found = found[np.argsort(-heat.ravel()[found], kind="stable")[:count]]
+    width = heat.shape[1]
+    around = (np.indices((2 * PEAK_RADIUS + 1,) * 2).reshape(2, -1).T - PEAK_RADIUS).astype(np.float32)
+    weights = np.exp(heat.ravel()[found[:, None] + (around @ (1, width)).astype(int)])
+    offsets = weights @ around / weights.sum(1, keepdims=True)
+    return np.column_stack([found % width, found // width]).astype(np.float32) + offsets
+
+
+def _sample(field: np.ndarray, points: np.ndarray, stride: int) -> np.ndarray:
+    """(N, D) bilinear samples of an (H, W, D) field."""
+    if not len(points):
+        return np.zeros((0, field.shape[2]), np.float32)
+    cells = ((points + 0.5) / stride - 0.5)[None]
+    return cv2.remap(field, cells, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[0]  # type: ignore[call-overload]

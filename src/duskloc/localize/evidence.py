@@ -1,0 +1,98 @@
+"""Whether an alignment deserves belief, and how precise it is.
+
+Inliers are counted by the cells of the image that they fall in. A poster that hangs in two rooms gives many inliers
+in few cells, and leaves the rest of the view unexplained.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from duskloc.localize.alignment import Alignment
+from duskloc.types import Fix
+
+_CELL, _REGION = 12, 32  # pixels of a `View`
+_DOUBTFUL, _CERTAIN = 0.55, 0.8  # descriptor similarities that count for nothing, and in full
+_STRONG_KEYPOINTS = 300
+
+
+@dataclass(frozen=True)
+class Bar:
+    """What an alignment must reach."""
+
+    support: float
+    recall: float
+
+
+FROM_COLD = Bar(support=14, recall=0.4)
+# With a good guess, each landmark has one small spot in which to match by chance, not the whole image.
+WITH_PRIOR = Bar(support=6, recall=0.25)
+
+# Three standard deviations of a published pose stay short of wrong, which is 50 cm or 15°.
+_LOOSEST_METRES, _LOOSEST_RADIANS = 0.13, np.radians(4)
+
+
+class Evidence:
+    def __init__(self, alignment: Alignment) -> None:
+        self.alignment = alignment
+        points = alignment.view.points
+        weights = np.clip((alignment.similarities - _DOUBTFUL) / (_CERTAIN - _DOUBTFUL), 0, 1)
+        weights *= np.exp(-(alignment.errors**2) / 8)
+        # How many separate cells hold a convincing inlier.
+        self.support = float(_best_in_cells(points[alignment.keypoints], weights, _CELL).sum())
+        # Of the regions where both the map and the frame have detail, the share in which they agree.
+        found = np.minimum(_sum_in_cells(points[alignment.keypoints], weights, _REGION), 1)
+        mapped = np.minimum(_sum_in_cells(alignment.expected, None, _REGION) / 6, 1)
+        visible = np.minimum(_sum_in_cells(points[:_STRONG_KEYPOINTS], None, _REGION) / 3, 1)
+        self.recall = float((found * mapped * visible).sum() / max((mapped * visible).sum(), 1))
+        self.covariance = _covariance(alignment)
+
+    def shortfall(self, bar: Bar) -> str:
+        """Why the alignment may be of another place or mere chance; empty when it cannot."""
+        if self.support < bar.support:
+            return f"too few landmarks agree on a pose ({len(self.alignment.landmarks)} inliers)"
+        if self.recall < bar.recall:
+            return f"only {self.recall:.0%} of what should be in view was found"
+        return ""
+
+    def fix(self) -> Fix | str:
+        if not is_precise(self.covariance):
+            return f"the landmarks in view fix the position only to {deviations(self.covariance)[0]:.2f} m"
+        found = self.alignment
+        pixels = found.view.pixels[found.keypoints]
+        return Fix(found.map_from_camera, self.covariance, found.keyframe, pixels=pixels, landmarks=found.landmarks)
+
+
+def deviations(covariance: np.ndarray) -> tuple[float, float]:
+    """Standard deviations in metres and radians, each along its worst direction."""
+    metres, radians = np.sqrt(np.abs(np.linalg.eigvalsh([covariance[:3, :3], covariance[3:, 3:]])[:, -1]))
+    return metres, radians
+
+
+def is_precise(covariance: np.ndarray) -> bool:
+    metres, radians = deviations(covariance)
+    return metres < _LOOSEST_METRES and radians < _LOOSEST_RADIANS
+
+
+def _covariance(alignment: Alignment) -> np.ndarray:
+    """Neighbouring keypoints err together, as do the landmarks of one keyframe, so many are worth fewer."""
+    count = len(alignment.errors)
+    noise = ((alignment.errors**2).sum() + 10) / (
+        2 * count + 5
+    )  # px² on each axis; a few inliers cannot vouch for less
+    return np.linalg.inv(alignment.information) * noise * (2 + count / 100)
+
+
+def _cells(points: np.ndarray, size: int) -> np.ndarray:
+    """Cell numbers on a grid of 64×64, which repeats for a view that is wider."""
+    return (np.floor_divide(points, size).astype(int) & 63) @ (1, 64)
+
+
+def _sum_in_cells(points: np.ndarray, weights: np.ndarray | None, size: int) -> np.ndarray:
+    return np.bincount(_cells(points, size), weights, 64 * 64)
+
+
+def _best_in_cells(points: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+    best = np.zeros(64 * 64, weights.dtype)
+    np.maximum.at(best, _cells(points, size), weights)
+    return best

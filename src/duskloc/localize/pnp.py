@@ -1,0 +1,81 @@
+"""A camera's pose from keypoints matched to landmarks. Distances on the image are in a `View`'s pixels."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from duskloc.geometry import Pose, advance, invert, make_pose
+
+
+@dataclass(frozen=True, eq=False)
+class Correspondences:
+    points: np.ndarray  # (M, 2) as in `View.points`
+    positions: np.ndarray  # (M, 3) of the landmarks
+    spreads: np.ndarray  # (M, 3) as in `Landmarks.spreads`
+    focal: float
+
+    def __getitem__(self, which: np.ndarray) -> "Correspondences":
+        return Correspondences(self.points[which], self.positions[which], self.spreads[which], self.focal)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def errors(self, map_from_camera: Pose) -> np.ndarray:
+        misses = project(map_from_camera, self.positions, self.focal) - self.points
+        return np.hypot(misses[:, 0], misses[:, 1])
+
+
+def project(map_from_camera: Pose, positions: np.ndarray, focal: float) -> np.ndarray:
+    """(N, 2) points of the view. What lies behind the camera lands far outside it."""
+    local = (positions - map_from_camera[:3, 3]) @ map_from_camera[:3, :3]
+    return local[:, :2] * (focal / np.maximum(local[:, 2:], 1e-6))
+
+
+def ransac(matches: Correspondences, tolerance: float, iterations: int) -> Pose | None:
+    """The pose that most matches agree on. They should come best first."""
+    if len(matches) < 6:
+        return None
+    settings = cv2.UsacParams()
+    settings.threshold, settings.maxIterations, settings.confidence = tolerance, iterations, 0.999
+    settings.sampler, settings.score = cv2.SAMPLING_UNIFORM, cv2.SCORE_METHOD_MSAC
+    settings.loMethod, settings.final_polisher = cv2.LOCAL_OPTIM_NULL, cv2.NONE_POLISHER  # `refine` does better
+    origin = matches.positions[0]  # OpenCV solves in float32, which cannot hold a map far from its own origin
+    matrix = np.diag([matches.focal, matches.focal, 1.0])
+    found, _, turn, shift, _ = cv2.solvePnPRansac(
+        matches.positions - origin, matches.points, matrix, None, params=settings
+    )  # type: ignore[call-overload]
+    if not found or not np.isfinite(turn + shift).all():
+        return None
+    map_from_camera = invert(make_pose(cv2.Rodrigues(turn)[0], shift[:, 0]))
+    map_from_camera[:3, 3] += origin
+    return map_from_camera
+
+
+def refine(map_from_camera: Pose, matches: Correspondences, scales: tuple[float, ...]) -> tuple[Pose, np.ndarray]:
+    """A Gauss-Newton step for each width of a Cauchy loss. Returns the pose and its information at 1 px of noise."""
+    information = np.zeros((6, 6))
+    for scale in scales:
+        misses, jacobians = _linearize(map_from_camera, matches)
+        weighted = (jacobians / (1 + (misses[0] ** 2 + misses[1] ** 2) / scale**2)).reshape(6, -1)
+        information = weighted @ jacobians.reshape(6, -1).T + 1e-3 * np.eye(6)
+        map_from_camera = advance(map_from_camera, -np.linalg.solve(information, weighted @ misses.ravel()))
+    return map_from_camera, information
+
+
+def _linearize(map_from_camera: Pose, matches: Correspondences) -> tuple[np.ndarray, np.ndarray]:
+    """(2, M) misses and their (6, 2, M) derivatives, both discounted along the way that a landmark is uncertain."""
+    rotation = map_from_camera[:3, :3]
+    x, y, z = offsets = (matches.positions - map_from_camera[:3, 3]).T
+    local = rotation.T @ offsets
+    nearness = 1 / np.maximum(local[2], 0.05)
+    on_plane = local[:2] * nearness
+    by_position = (rotation[:, :2, None] - rotation[:, 2, None, None] * on_plane) * (matches.focal * nearness)
+    a, b, c = by_position
+    rows = np.stack(
+        [-a, -b, -c, b * z - c * y, c * x - a * z, a * y - b * x, on_plane * matches.focal - matches.points.T]
+    )
+    doubt = (by_position * matches.spreads.T[:, None]).sum(0)
+    width = np.sqrt(1 + (doubt**2).sum(0))
+    rows -= doubt * ((rows * doubt).sum(1) / (width * (width + 1)))[:, None]
+    return rows[6], rows[:6]

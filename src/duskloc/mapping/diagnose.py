@@ -1,0 +1,54 @@
+"""How well the given poses agree with the images and, when they do not, why."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from duskloc.errors import DusklocError
+from duskloc.geometry import BODY_FROM_OPTICAL, invert, pose_from_tum, tum_from_pose
+from duskloc.mapping.epipolar import disagreement, sure_matches
+from duskloc.view import View
+
+_ENOUGH_MATCHES = 15
+_HOPELESS = 15.0  # pixels: about 3°
+
+
+def _reorder_quaternion(poses: np.ndarray, order: list[int]) -> np.ndarray:
+    return pose_from_tum(tum_from_pose(poses)[:, [0, 1, 2, *order]])
+
+
+_MISREADINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "they seem to be inverted: give the camera's pose in the map, not the map's in the camera": invert,
+    "their quaternions seem to be written w x y z: write x y z w": lambda poses: _reorder_quaternion(
+        poses, [4, 5, 6, 3]
+    ),
+    "they seem to have body axes (x forward, z up): give the optical frame (z forward, y down)": (
+        lambda poses: poses @ BODY_FROM_OPTICAL
+    ),
+    "they seem to have OpenGL's axes (z backward, y up): give the optical frame (z forward, y down)": (
+        lambda poses: poses @ np.diag([1.0, -1, -1, 1])
+    ),
+}
+
+
+def pose_disagreement(views: dict[int, View], pairs: np.ndarray, map_from_cameras: np.ndarray) -> float:
+    """The typical disagreement, in pixels, over `pairs` of keyframes. Raises when the poses cannot be right."""
+    matched = [(pair, *sure_matches(views[pair[0]], views[pair[1]])[:2]) for pair in pairs]
+    matched = [(pair, rows, columns) for pair, rows, columns in matched if len(rows) >= _ENOUGH_MATCHES]
+    if not matched:
+        return 0.0
+
+    def typical(poses: np.ndarray) -> float:
+        errors = (disagreement(views[a], views[b], rows, columns, poses[[a, b]]) for (a, b), rows, columns in matched)
+        return float(np.mean(np.sort([np.median(error) for error in errors])[: 1 + 3 * len(matched) // 4]))
+
+    as_given = typical(map_from_cameras)
+    best, cause = min((typical(correct(map_from_cameras)), cause) for cause, correct in _MISREADINGS.items())
+    if as_given > 1 and best < min(as_given / 3, _HOPELESS):
+        raise DusklocError(f"the mapping poses do not fit the images; {cause}")
+    if as_given > _HOPELESS:
+        raise DusklocError(
+            f"the mapping poses do not fit the images (by {as_given:.0f} pixels): check that they are the camera's "
+            "optical frame in the map, taken at the images' stamps, and that the calibration is this camera's"
+        )
+    return as_given

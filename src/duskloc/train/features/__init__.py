@@ -1,0 +1,1 @@
+"""Training DuskNet. This file imports nothing, so that the command line can read `options` without torch."""

@@ -1,0 +1,43 @@
+"""A frame's keypoints, made ready for geometry."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy.spatial import cKDTree
+
+from duskloc.matching import unit_descriptors
+from duskloc.types import Features
+
+_WIDEST = 3.0  # tangent of the angle from the optical axis; beyond it the plane z = 1 stretches errors too much
+
+
+class View:
+    """Keypoints on an ideal pinhole image, centred on the optical axis, in pixels as the extractor saw them.
+
+    Every tolerance of mapping and localization is in these pixels, so none depends on the camera's resolution.
+    """
+
+    def __init__(self, features: Features, keep: np.ndarray | bool = True) -> None:
+        camera = features.camera
+        assert camera is not None
+        rays = camera.unproject(features.keypoints)
+        usable = keep & (np.abs(rays) < _WIDEST).all(1)
+        self.features = features
+        self.focal = camera.focal / features.pixel_size
+        self.pixels = features.keypoints[usable]  # (N, 2) in the frame
+        self.points = rays[usable] * self.focal  # (N, 2)
+        self.descriptors = unit_descriptors(features.descriptors[usable])
+        low, high = self.points.min(0, initial=0), self.points.max(0, initial=0)
+        self.centre, self.reach = (low + high) / 2, (high - low) / 2 + 3  # the box that holds the keypoints
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @cached_property
+    def rays(self) -> np.ndarray:
+        """(N, 3) in the optical frame, with z = 1."""
+        return np.column_stack([self.points / self.focal, np.ones(len(self))])
+
+    @cached_property
+    def tree(self) -> cKDTree:
+        return cKDTree(self.points, balanced_tree=False, compact_nodes=False)
