@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from recorded import CAMERA, MOUNTING, START, STEP, assert_same_views, tiny_survey
 from rosbags import rosbag1, rosbag2
 
 from duskloc.calibration import camera_info_fields
@@ -12,6 +11,7 @@ from duskloc.geometry import invert, planar_pose
 from duskloc.sequences import open_sequence, write_bag
 from duskloc.sequences.bag_file import CAMERA_INFO, IMAGE, ODOMETRY, POSE_TYPES
 from duskloc.sequences.bag_writer import CAMERA_FRAME, BagWriter, pose_fields
+from recorded import CAMERA, MOUNTING, START, STEP, assert_same_views, tiny_survey
 
 SURVEY = tiny_survey()
 BASE_FROM_CAMERA = SURVEY[0].base_from_camera

@@ -1,13 +1,16 @@
+import json
 import struct
+import subprocess
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from recorded import RAW_ENCODINGS, encode
 
 from duskloc import images
 from duskloc.errors import DusklocError
+from recorded import RAW_ENCODINGS, encode
 
 RAMPS = np.dstack([*np.mgrid[40:88, 150:214], np.full((48, 64), 110)]).astype(np.uint8)  # unlike in each channel
 
@@ -55,6 +58,36 @@ def test_every_encoding_gives_the_same_picture(encoding):
 def test_compressed_images(format, stored, suffix):
     decoded = images.decode_compressed(cv2.imencode(suffix, stored)[1].tobytes(), format)
     np.testing.assert_allclose(decoded, RAMPS.astype(int), atol=5)
+
+
+BRIDGE = """
+import json, sys, numpy
+from cv_bridge import CvBridge
+from sensor_msgs.msg import Image
+bridge, answers = CvBridge(), []
+for fields, wanted in json.load(sys.stdin):
+    image = bridge.imgmsg_to_cv2(Image(**dict(fields, data=bytes(fields["data"]))), wanted)
+    message = bridge.cv2_to_imgmsg(image, wanted)
+    answers.append([image.tolist(), list(message.data), message.height, message.width, message.step])
+print(json.dumps(answers))
+"""
+
+
+def test_the_decoder_agrees_with_cv_bridge_in_both_directions():
+    python = "/usr/bin/python3"  # cv_bridge comes with the system, and is built against the system's NumPy
+    probe = [python, "-c", "import cv_bridge, sensor_msgs.msg"]
+    if not Path(python).exists() or subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("the system's Python has no cv_bridge")
+    picture, cases = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8), []
+    for encoding in ("bgr8", "rgb8", "rgba8", "bgra8", "mono8", "yuv422", *RAW_ENCODINGS[-4:]):
+        rows = encode(picture, encoding)
+        data = {"data": rows.ravel().tolist(), "height": 6, "width": 8, "step": rows.shape[1], "encoding": encoding}
+        cases.append((data, "mono8" if encoding == "mono8" else "bgr8"))
+    run = subprocess.run([python, "-c", BRIDGE], input=json.dumps(cases), capture_output=True, text=True, check=True)
+    for (fields, wanted), (theirs, data, *size) in zip(cases, json.loads(run.stdout), strict=True):
+        ours = images.decode_raw(**fields | {"data": bytes(fields["data"])}, is_bigendian=0)
+        assert ours.tolist() == theirs == images.decode_raw(bytes(data), *size, wanted, 0).tolist(), fields["encoding"]
+        assert (images.encoding_of(ours), ours.tobytes()) == (wanted, bytes(data))
 
 
 def test_an_unknown_encoding_is_named():

@@ -5,11 +5,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from recorded import FORMS, RAW_ENCODINGS, encode
 
 from duskloc import Camera, Frame, Map, Pipeline, images, load_config, sim
 from duskloc.calibration import Calibration
 from duskloc.evaluate.score import pose_errors
+from recorded import FORMS, RAW_ENCODINGS, encode
 
 SINGLE = {"localize": {"mode": "single"}}
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from recorded import CAMERA, FORMS, START, STEP, assert_same_views, tiny_survey, write_images, write_video
 
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
@@ -13,6 +12,7 @@ from duskloc.geometry import invert, planar_pose
 from duskloc.sequences import open_sequence, write_tum
 from duskloc.sequences.poses import tum_line
 from duskloc.types import Frame
+from recorded import CAMERA, FORMS, START, STEP, assert_same_views, tiny_survey, write_images, write_video
 
 SURVEY = tiny_survey()
 

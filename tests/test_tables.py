@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from recorded import tiny_survey, write_images
 
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
@@ -11,6 +10,7 @@ from duskloc.sequences import open_sequence
 from duskloc.sequences.poses import read_trajectory
 from duskloc.sequences.table import format_stamp, read_table
 from duskloc.textfiles import MAX_TABLE_BYTES
+from recorded import tiny_survey, write_images
 
 CLEAN = "image,x,y,yaw\nview0.png,1.5,-2,0\nview1.png,0.25,3,1.570796327\n"
 
@@ -111,7 +111,7 @@ def test_a_bad_line_of_a_trajectory_is_named(tmp_path, line, message):
 def test_a_huge_table_is_refused_unread(tmp_path):
     with (tmp_path / "rgb.txt").open("wb") as file:
         file.truncate(MAX_TABLE_BYTES + 1)
-    with pytest.raises(DusklocError, match="limit of 256 MB"):
+    with pytest.raises(DusklocError, match="limit of 128 MB"):
         open_sequence(tmp_path)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from duskloc.camera import Camera
+from duskloc.camera import COEFFICIENTS, Camera
 from duskloc.errors import DusklocError
 from duskloc.textfiles import read_yaml
 
@@ -75,9 +75,14 @@ class Calibration:
         return replace(whole, width=width, height=height, fx=whole.fx / bin_x, fy=whole.fy / bin_y, cx=cx, cy=cy)
 
 
+def is_rectified(topic: str) -> bool:
+    """As image_proc and camera drivers name them: `image_rect`, `image_rect_color`, `image_rect_raw`."""
+    return not {"rect", "rectified"}.isdisjoint(topic.replace("/", "_").split("_"))
+
+
 def camera_info_fields(camera: Camera) -> dict[str, Any]:
     """The fields of a ROS 2 CameraInfo that describes `camera`."""
-    count = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}[camera.model]
+    count = COEFFICIENTS[camera.model][-1]
     return {
         "width": camera.width,
         "height": camera.height,

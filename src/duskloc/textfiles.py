@@ -8,7 +8,7 @@ import yaml
 
 from duskloc.errors import DusklocError
 
-MAX_TABLE_BYTES = 256 * 2**20
+MAX_TABLE_BYTES = 128 * 2**20
 MAX_YAML_BYTES = 2**20
 _OPENCV_MARKS = re.compile(r"^%YAML:.*|!!opencv-matrix", re.MULTILINE)  # cv::FileStorage's dialect
 

@@ -51,7 +51,7 @@ def trajectories(runs: list[Run], grid: Grid | None) -> bytes:
             _draw_grid(axes, grid)
         axes.set(title=run.name, xlabel=f"{'xyz'[plane[0]]} (m)", ylabel=f"{'xyz'[plane[1]]} (m)", aspect="equal")
     lines = {line.get_label(): line for axes in reversed(figure.axes) for line in axes.lines}
-    figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(handles=lines.values(), loc="outside lower center", ncols=5, frameon=False)
     if not grid:
         _widen(figure.axes[0])
     return _png(figure)
@@ -75,7 +75,7 @@ def timeline(runs: list[Run]) -> bytes:
         if np.nanmax(lines) > 20 * np.nanpercentile(lines, 25) + 1:
             axes.set_yscale("symlog", linthresh=1)
             axes.yaxis.set_major_formatter("{x:g}")
-        axes.set(ylabel=label, ylim=(0, None))
+        axes.set(ylabel=label, ylim=(0, 1.15 * np.nanmax(lines) or 1))
         axes.grid(alpha=0.3)
     if charts and len(runs) > 1:
         charts[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=len(runs), frameon=False)
@@ -122,7 +122,7 @@ def _draw_grid(axes: Axes, grid: Grid) -> None:
     picture = axes.imshow(grid.image, cmap="gray", vmin=0, vmax=255, extent=(0, width, 0, height), alpha=0.7)
     picture.set_transform(map_from_grid + axes.transData)
     points = [map_from_grid.transform([(0, 0), (width, 0), (0, height), (width, height)])]
-    points += [line.get_xydata() for line in axes.lines]
+    points += [np.asarray(line.get_xydata()) for line in axes.lines]
     low, high = np.nanmin(np.vstack(points), axis=0), np.nanmax(np.vstack(points), axis=0)
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
 

@@ -57,7 +57,7 @@ def open_bag(bag: BagFile, config: SourceConfig, truth: bool, depth: bool) -> Se
             )
 
     missing = f"K is zero on {info_topic}" if info_topic else f"{bag.path} has no CameraInfo for {topic}"
-    rectified = bag_topics.is_rectified(topic) if config.rectified is None else config.rectified
+    rectified = bag_topics.holds_rectified(config, topic)
     return Sequence(bag.path, bag.counts[topic], shots, "" if calibrations else missing, why_unposed, rectified)
 
 

@@ -54,11 +54,8 @@ class BagPoses:
         self._map, self._odom, self._base, self._camera = (name.lstrip("/") for name in names)
         self._tree = self._read_tree()
         self._chain = self._tree.ancestors(self._camera)
-        if (
-            "optical" not in self._camera
-            and (pose := self.mounting(0)) is not None
-            and min(pose[0, 0], pose[2, 2]) > 0.7
-        ):
+        pose = self.mounting(0)
+        if "optical" not in self._camera and pose is not None and min(pose[0, 0], pose[2, 2]) > 0.7:
             log.warning(
                 "by TF, the camera %s looks at the ceiling; if that frame has body axes (x forward), "
                 "name the optical one with --source.camera-frame-id, or give --source.mounting",

@@ -1,5 +1,6 @@
 """Which topic of a bag holds what. One candidate is taken unaided; several are listed."""
 
+from duskloc.calibration import is_rectified
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
 from duskloc.sequences.bag_file import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, BagFile, frame_of
@@ -51,9 +52,8 @@ def depth_topic(bag: BagFile, config: SourceConfig, frame: str) -> str | None:
     return only_topic(bag, registered, "depth")
 
 
-def is_rectified(topic: str) -> bool:
-    """As image_proc and camera drivers name them: `image_rect`, `image_rect_color`, `image_rect_raw`."""
-    return not {"rect", "rectified"}.isdisjoint(topic.replace("/", "_").split("_"))
+def holds_rectified(config: SourceConfig, images: str) -> bool:
+    return is_rectified(images) if config.rectified is None else config.rectified
 
 
 def _image_topics(bag: BagFile, depth: bool) -> list[str]:
