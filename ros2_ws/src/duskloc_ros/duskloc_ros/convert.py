@@ -1,0 +1,139 @@
+"""ROS messages to duskloc's types and back."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from duskloc_msgs.msg import Features as FeaturesMessage
+from duskloc_msgs.msg import Status
+from geometry_msgs.msg import Point, PoseWithCovariance, Quaternion, Transform, TransformStamped, Vector3
+from geometry_msgs.msg import Pose as PoseMessage
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from std_msgs.msg import Header
+
+from duskloc.calibration import Calibration, camera_info_fields
+from duskloc.camera import Camera
+from duskloc.errors import DusklocError
+from duskloc.geometry import Pose, pose_from_tum, tum_from_pose
+from duskloc.images import decode_compressed, decode_raw, encoding_of
+from duskloc.transforms import SECOND
+from duskloc.types import Estimate, Features
+
+LEAST_VARIANCE = 1e-8  # filters read zero as "unknown" or divide by it
+
+
+def stamp_of(header: Header) -> int:
+    return header.stamp.sec * SECOND + header.stamp.nanosec
+
+
+def time_message(stamp: int) -> Time:
+    return Time(sec=int(stamp) // SECOND, nanosec=int(stamp) % SECOND)
+
+
+def make_header(stamp: int, frame_id: str) -> Header:
+    return Header(stamp=time_message(stamp), frame_id=frame_id)
+
+
+def packed(values: np.ndarray, code: str = "B") -> array:
+    """rclpy takes an `array.array` whole, and checks anything else element by element."""
+    result = array(code)
+    result.frombytes(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+    return result
+
+
+def image_from(message: Image | CompressedImage) -> np.ndarray:
+    if isinstance(message, CompressedImage):
+        return decode_compressed(message.data, message.format)
+    return decode_raw(message.data, message.height, message.width, message.step, message.encoding, message.is_bigendian)
+
+
+def image_message(image: np.ndarray, header: Header) -> Image:
+    height, width = image.shape[:2]
+    encoding, step = encoding_of(image), image.nbytes // height
+    return Image(header=header, height=height, width=width, encoding=encoding, step=step, data=packed(image))
+
+
+def camera_message(camera: Camera | None, header: Header) -> CameraInfo:
+    return CameraInfo(header=header, **(camera_info_fields(camera) if camera else {}))
+
+
+def features_message(features: Features, frame_id: str) -> FeaturesMessage:
+    header = make_header(features.stamp, frame_id)
+    return FeaturesMessage(
+        header=header,
+        camera=camera_message(features.camera, header),
+        extractor=features.extractor,
+        place=packed(features.place.astype(np.float32), "f"),
+        keypoints=packed(features.keypoints.astype(np.float32), "f"),
+        descriptors=packed(features.descriptors),
+        descriptor_length=features.descriptors.shape[1],
+        binary=bool(features.descriptors.dtype == np.uint8),
+        pixel_size=float(features.pixel_size),
+        brightness=float(features.brightness),
+        phash=packed(features.phash),
+        histogram=packed(features.histogram.astype(np.float32), "f"),
+    )
+
+
+def features_from(message: FeaturesMessage) -> Features:
+    count = len(message.keypoints) // 2
+    if (len(message.keypoints), len(message.descriptors)) != (2 * count, count * message.descriptor_length):
+        raise DusklocError("a Features message does not have one descriptor for each keypoint")
+    calibration = Calibration.from_message(message.camera)
+    descriptors = np.frombuffer(message.descriptors, np.uint8 if message.binary else np.int8)
+    return Features(
+        stamp=stamp_of(message.header),
+        camera=calibration.camera_for(message.camera.width, message.camera.height) if calibration else None,
+        extractor=message.extractor,
+        place=np.frombuffer(message.place, np.float32),
+        keypoints=np.frombuffer(message.keypoints, np.float32).reshape(count, 2),
+        descriptors=descriptors.reshape(count, message.descriptor_length),
+        pixel_size=message.pixel_size,
+        brightness=message.brightness,
+        phash=np.frombuffer(message.phash, np.uint8),
+        histogram=np.frombuffer(message.histogram, np.float32),
+    )
+
+
+def pose_from(message: PoseMessage | Transform) -> Pose:
+    p, q = _parts(message)
+    values = np.array([p.x, p.y, p.z, q.x, q.y, q.z, q.w])
+    if not np.isfinite(values).all():
+        raise DusklocError("it holds NaN or infinity")
+    if abs((length := np.linalg.norm(values[3:])) - 1) > 0.1:
+        raise DusklocError(f"its quaternion has length {length:.2g}, not 1")
+    return pose_from_tum(values)
+
+
+def _parts(message: PoseMessage | Transform) -> tuple[Any, Quaternion]:
+    if isinstance(message, Transform):
+        return message.translation, message.rotation
+    return message.position, message.orientation
+
+
+def pose_message(pose: Pose) -> PoseMessage:
+    x, y, z, qx, qy, qz, qw = tum_from_pose(pose).tolist()
+    return PoseMessage(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+
+
+def uncertain_pose_message(pose: Pose, covariance: np.ndarray) -> PoseWithCovariance:
+    covariance = np.array(covariance, float)
+    np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), LEAST_VARIANCE))
+    return PoseWithCovariance(pose=pose_message(pose), covariance=covariance.ravel())
+
+
+def transform_message(parent: str, child: str, stamp: int, parent_from_child: Pose) -> TransformStamped:
+    x, y, z, qx, qy, qz, qw = tum_from_pose(parent_from_child).tolist()
+    transform = Transform(translation=Vector3(x=x, y=y, z=z), rotation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+    return TransformStamped(header=make_header(stamp, parent), child_frame_id=child, transform=transform)
+
+
+def status_message(estimate: Estimate, frame_id: str) -> Status:
+    header = make_header(estimate.stamp, frame_id)
+    status = Status(header=header, state=estimate.state.value, reason=estimate.reason, keyframe=-1)
+    if estimate.map_from_camera is not None and estimate.covariance is not None:
+        status.has_pose, status.camera = True, uncertain_pose_message(estimate.map_from_camera, estimate.covariance)
+    if fix := estimate.fix:
+        status.inliers, status.keyframe, status.is_keyframe_pose = fix.inliers, int(fix.keyframe), fix.is_keyframe_pose
+    return status

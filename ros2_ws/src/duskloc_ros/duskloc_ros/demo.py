@@ -1,0 +1,61 @@
+"""`duskloc demo`, and then the same drive from its bag through the four separate nodes."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from threading import Event
+
+import rclpy
+from rclpy.signals import SignalHandlerOptions
+
+from duskloc.cli import FAILED, INTERRUPTED, make_parser
+from duskloc.cli.demo import Demo
+from duskloc.cli.options import resolve_model
+from duskloc.evaluate.score import score
+from duskloc.progress import track
+from duskloc.sequences import open_sequence
+from duskloc_ros.convert import pose_from, stamp_of
+from duskloc_ros.process import PROFILE_VARIABLES
+from duskloc_ros.rig import Robot
+
+
+def main(stop: Event) -> int:
+    arguments = ["demo", *sys.argv[1:]]
+    args = make_parser("demo").parse_args(arguments)
+    if status := subprocess.run([sys.executable, "-m", "duskloc", *arguments], check=False).returncode:
+        return status
+    if os.environ.get("DUSKLOC_ISOLATED") != "namespace":
+        _keep_to_localhost()
+    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+    try:
+        with Robot("/duskloc_demo", camera=False) as robot:
+            return _replay(robot, resolve_model(args, Demo).out, stop)
+    finally:
+        rclpy.shutdown()
+
+
+def _keep_to_localhost() -> None:
+    for name in (*PROFILE_VARIABLES, "ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS", "CYCLONEDDS_URI"):
+        os.environ.pop(name, None)
+    os.environ.update(ROS_DOMAIN_ID="97", ROS_LOCALHOST_ONLY="1", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+
+
+def _replay(robot: Robot, out: Path, stop: Event) -> int:
+    truth = {shot.stamp: shot.map_from_camera for shot in open_sequence(out / "drive", truth=True).shots()}
+    robot.start_stages("separate", {"map": out / "map", "use_sim_time": True, "reliable_images": True})
+    robot.start("camera_node", {"recording": out / "drive", "rate": 0, "clock": True})
+    for count in track(range(len(truth)), "Through the nodes"):
+        while len(robot.statuses) <= count and all(program.process.poll() is None for program in robot.programs):
+            if stop.wait(0.02):
+                return INTERRUPTED
+    if failed := [program for program in robot.programs if program.process.poll()]:
+        print(failed[0].output, file=sys.stderr)
+        return FAILED
+    poses = {stamp_of(status.header): pose_from(status.camera.pose) for status in robot.statuses if status.has_pose}
+    result = score([poses.get(stamp) for stamp in truth], list(truth.values()))
+    print(
+        f"through the nodes    {result.published} of {result.frames} frames with a pose, "
+        f"{result.fine}% within 10 cm and 5°, {result.wrong} wrong"
+    )
+    return 0

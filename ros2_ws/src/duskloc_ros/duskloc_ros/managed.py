@@ -1,0 +1,173 @@
+"""A lifecycle node that starts itself, reports at 1 Hz, and takes new parameters without a restart."""
+
+import logging
+from collections.abc import Callable
+from threading import Event
+from typing import Any, ClassVar
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.clock import Clock, ClockType
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.expand_topic_name import expand_topic_name
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+from rclpy.signals import SignalHandlerOptions
+
+from duskloc.config import Config, load_config
+from duskloc.errors import DusklocError
+from duskloc.maps import Map
+from duskloc.runtime import devices_in_use, limit_threads
+from duskloc_ros import parameters
+from duskloc_ros.settings import STAGE_SECTIONS, NodeSettings, StageSettings
+from duskloc_ros.wiring import Wiring
+
+Connect = Callable[[Wiring], None]
+SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+
+
+class ManagedNode(LifecycleNode):
+    name: ClassVar[str]
+    settings_model: ClassVar[type[NodeSettings]] = StageSettings
+    sections: ClassVar[tuple[str, ...]] = STAGE_SECTIONS
+
+    def load(self, settings: Any, config: Config, map_: Map | None) -> Connect:
+        """Does all that is slow or can fail, changing nothing. What it returns is called on each activation."""
+        raise NotImplementedError
+
+    @classmethod
+    def main(cls, stop: Event) -> int:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+        node, executor = cls(stop), SingleThreadedExecutor()
+        executor.add_node(node)
+        try:
+            if node._given.get("autostart", True) and node.trigger_configure() == SUCCESS:
+                node.trigger_activate()
+            if node.failure:
+                return 1
+            while not stop.is_set():
+                executor.spin_once()
+            return 1 if node.failure else 0
+        finally:
+            node._wiring.close()
+            executor.shutdown()
+            node.destroy_node()
+            rclpy.shutdown()
+
+    def __init__(self, stop: Event) -> None:
+        super().__init__(self.name, automatically_declare_parameters_from_overrides=True)
+        self.stop, self.failure = stop, ""
+        self._given = parameters.declare(self, self.settings_model, self.sections)
+        self._connect: Connect | None = None
+        self._wiring, self._active = Wiring(self), False
+        self._device = ""
+        self._unshown: tuple[NodeSettings | Config, ...] = ()
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self.create_timer(1.0, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.add_on_set_parameters_callback(self._change)
+        log = logging.getLogger("duskloc")
+        log.addHandler(_Forward(self))
+        log.setLevel(logging.INFO)
+
+    def fail(self, error: Exception) -> TransitionCallbackReturn:
+        self.failure = str(error) if isinstance(error, DusklocError | OSError) else repr(error)
+        self.get_logger().error(self.failure)
+        return FAILURE
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            self._load(self._given)
+        except Exception as error:  # rclpy would swallow it without a word
+            return self.fail(error)
+        return SUCCESS
+
+    def on_activate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
+        assert self._connect
+        self._wiring.close()
+        self._wiring = Wiring(self)
+        try:
+            self._connect(self._wiring)
+        except Exception as error:
+            self._wiring.close()
+            return self.fail(error)
+        self._wiring.health.set(inference_device=self._device)
+        self._active = True
+        return SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._wiring.close()
+        self._wiring, self._active = Wiring(self), False
+        return SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._connect = None
+        return self.on_deactivate(state)
+
+    on_shutdown = on_cleanup
+
+    def _load(self, given: dict[str, Any]) -> None:
+        settings, overrides = parameters.split(given, self.settings_model, self.sections)
+        for name, topic in settings:
+            if name.endswith("_topic") and topic:
+                self._check_topic(name, topic)
+        folder, preset = getattr(settings, "map", None), getattr(settings, "preset", None)
+        map_ = Map.open(folder.expanduser()) if folder else None
+        stored = map_.config.model_dump() if map_ and not preset else {}
+        config = load_config(preset or "default", stored, overrides)
+        self._connect = self.load(settings, config, map_)
+        self._device = "+".join(sorted(devices_in_use())) or "cpu"
+        limit_threads(config.runtime.threads)
+        self._unshown, self.failure = (settings, config), ""
+
+    def _check_topic(self, name: str, topic: str) -> None:
+        try:
+            expand_topic_name(topic, self.get_name(), self.get_namespace())
+        except ValueError as error:
+            raise DusklocError(f"bad parameter {name}: {topic!r} is not a valid topic name") from error
+
+    def _change(self, changes: list[Parameter]) -> SetParametersResult:
+        """A change that does not load is refused, and the node goes on as it was."""
+        given = {**self._given, **parameters.user_values(changes)}
+        if given == self._given:
+            return SetParametersResult(successful=True)
+        try:
+            if self._connect:
+                self._load(given)
+            else:
+                parameters.split(given, self.settings_model, self.sections)
+        except (DusklocError, OSError) as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self._given = given
+        if self._active:
+            self.on_activate(None)
+        return SetParametersResult(successful=True)
+
+    def _report(self) -> None:
+        if self._unshown:
+            self.remove_on_set_parameters_callback(self._change)
+            self.set_parameters(parameters.stale(self, *self._unshown))
+            self.add_on_set_parameters_callback(self._change)
+            self._unshown = ()
+        health = self._wiring.health
+        health.problem("lifecycle", self.failure or ("" if self._active else "not active"), bool(self.failure))
+        status = health.report()
+        status.name, status.hardware_id = self.get_fully_qualified_name(), "duskloc"
+        message = DiagnosticArray(status=[status])
+        now = self.get_clock().now()
+        message.header.stamp = (now if now.nanoseconds else Clock().now()).to_msg()  # zero before the first /clock
+        self._diagnostics.publish(message)
+
+
+class _Forward(logging.Handler):
+    """Sends the core's notes, such as the device that it chose, to the ROS log."""
+
+    def __init__(self, node: ManagedNode) -> None:
+        super().__init__()
+        self._logger = node.get_logger()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            self._logger.warning(record.getMessage())
+        else:
+            self._logger.info(record.getMessage())

@@ -1,0 +1,38 @@
+"""All three stages in one process, which spares two copies of each image."""
+
+from duskloc.config import Config
+from duskloc.maps import Map
+from duskloc.pipeline import Pipeline
+from duskloc.types import Frame
+from duskloc_ros.frame_input import FrameInput, read_calibration
+from duskloc_ros.frame_output import FrameOutput
+from duskloc_ros.localization import Localization, require_map
+from duskloc_ros.managed import Connect, ManagedNode
+from duskloc_ros.settings import StageSettings
+from duskloc_ros.wiring import ENHANCED_IMAGE, ENHANCED_INFO, Wiring
+
+
+class PipelineNode(ManagedNode):
+    name = "duskloc"
+
+    def load(self, settings: StageSettings, config: Config, map_: Map | None) -> Connect:
+        known = require_map(map_)
+        pipeline, calibration = Pipeline(known, config), read_calibration(config)
+
+        def connect(wiring: Wiring) -> None:
+            enhanced = FrameOutput(wiring, ENHANCED_IMAGE, ENHANCED_INFO)
+            localize = Localization(wiring, settings, config, known, pipeline.localize)
+
+            # Stage by stage, so that the odometry has until the features are found to reach the image's stamp.
+            def work(frame: Frame, frame_id: str) -> None:
+                frame = pipeline.enhance(frame)
+                localize(pipeline.extract(frame), frame_id, frame.image)
+                enhanced.publish(frame, frame_id)
+
+            wiring.health.set(extractor=pipeline.extract.identity)
+            FrameInput(wiring, settings, config, calibration, work)
+
+        return connect
+
+
+main = PipelineNode.main

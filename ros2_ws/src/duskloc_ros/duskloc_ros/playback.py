@@ -1,0 +1,97 @@
+"""Plays a recording as a robot would publish it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from threading import Condition, Event
+from time import monotonic
+
+from duskloc_msgs.msg import Status
+from rosgraph_msgs.msg import Clock
+
+from duskloc.transforms import SECOND
+from duskloc.types import Sample
+from duskloc_ros.convert import stamp_of, time_message
+from duskloc_ros.frame_output import FrameOutput
+from duskloc_ros.settings import CameraSettings
+from duskloc_ros.transform_output import TransformOutput
+from duskloc_ros.wiring import ENHANCED_IMAGE, FEATURES, STATUS, Wiring
+
+DISCOVERY = 1.0  # seconds for subscribers that we know of to learn of us
+PATIENCE = 10.0  # seconds for an answer to one image
+TICK = 0.1  # the most seconds between /clock messages
+
+
+def localizer_is_ready(wiring: Wiring) -> bool:
+    """A stage has its topics only while it is active, so every link of the chain must have a publisher."""
+    node = wiring.node
+    links = (topic for topic in (FEATURES, ENHANCED_IMAGE) if node.count_subscribers(node.resolve_topic_name(topic)))
+    return all(wiring.publishers_on(topic) for topic in (STATUS, *links))
+
+
+class Playback:
+    def __init__(self, wiring: Wiring, settings: CameraSettings, output: FrameOutput) -> None:
+        self._wiring, self._settings, self._output = wiring, settings, output
+        self._transforms = TransformOutput(wiring, settings)
+        self._clock = wiring.publisher(Clock, "/clock", 1) if settings.clock else None
+        self._answer, self._answered = Condition(), 0
+        self._follows_localizer = settings.wait_for_localizer or not settings.rate
+        if self._follows_localizer:
+            wiring.subscribe(Status, STATUS, self._receive_status, 10)
+
+    def play(self, samples: Iterable[Sample], stop: Event) -> None:
+        self._wiring.health.set(state="waiting for the localizer")
+        while self._follows_localizer and not (self._output.wanted and localizer_is_ready(self._wiring)):
+            if stop.wait(TICK):
+                return
+        self._wiring.health.set(state="playing")
+        stop.wait(DISCOVERY)
+        last = self._lap(samples, stop)
+        while self._settings.loop and not stop.wait(TICK):
+            last = self._lap(samples, stop)
+        if self._follows_localizer:
+            self._await_answer(last, stop)
+
+    def _lap(self, samples: Iterable[Sample], stop: Event) -> int:
+        """Returns the last image's stamp."""
+        settings, health = self._settings, self._wiring.health
+        start, last = None, 0
+        for sample in samples:
+            start = start or (monotonic(), sample.stamp)
+            while settings.rate and not stop.is_set():
+                ahead = sample.stamp - start[1] - round((monotonic() - start[0]) * settings.rate * SECOND)
+                if ahead <= 0:
+                    break
+                self._tick(sample.stamp - ahead)
+                stop.wait(min(TICK, ahead / settings.rate / SECOND))
+            if stop.is_set():
+                break
+            stamp = max(sample.stamp, 1) if settings.clock else self._wiring.now()  # zero means "no stamp" in ROS
+            self._tick(stamp)
+            self._transforms.publish(replace(sample, stamp=stamp))
+            if sample.frame is None:
+                health.count("unreadable")
+                health.problem("recording", sample.problem)
+                continue
+            self._output.publish(replace(sample.frame, stamp=stamp), settings.frame_id)
+            health.count("published", rate=True)
+            last = stamp
+            if not settings.rate:
+                self._await_answer(stamp, stop)
+        return last
+
+    def _tick(self, stamp: int) -> None:
+        if self._clock and stamp > 0:
+            self._clock.publish(Clock(clock=time_message(stamp)))
+
+    def _receive_status(self, status: Status) -> None:
+        with self._answer:
+            self._answered = stamp_of(status.header)
+            self._answer.notify()
+
+    def _await_answer(self, stamp: int, stop: Event) -> None:
+        deadline = monotonic() + PATIENCE
+        with self._answer:
+            while self._answered != stamp and not stop.is_set():
+                if monotonic() > deadline:
+                    return self._wiring.health.count("unanswered")
+                self._answer.wait(TICK)

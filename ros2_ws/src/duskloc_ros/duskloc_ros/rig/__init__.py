@@ -1,0 +1,6 @@
+"""Drives the real nodes from Python, as a robot would. The demo, the tests and the benchmarks use it."""
+
+from duskloc_ros.rig.program import Program
+from duskloc_ros.rig.robot import Robot, wait_for
+
+__all__ = ["Program", "Robot", "wait_for"]

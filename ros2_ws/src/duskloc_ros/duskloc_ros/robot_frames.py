@@ -1,0 +1,102 @@
+"""Where the camera is on the robot and in the odometry's frame, at any recent stamp."""
+
+from contextlib import suppress
+from threading import Condition
+from time import monotonic
+
+from geometry_msgs.msg import Pose as PoseMessage
+from geometry_msgs.msg import Transform
+from nav_msgs.msg import Odometry
+from rclpy.qos import qos_profile_sensor_data
+from std_msgs.msg import Header
+from tf2_msgs.msg import TFMessage
+
+from duskloc.errors import DusklocError
+from duskloc.geometry import Pose
+from duskloc.transforms import SECOND, TransformTree
+from duskloc_ros.convert import pose_from, stamp_of
+from duskloc_ros.settings import StageSettings
+from duskloc_ros.wiring import TF, TF_STATIC, Wiring
+
+HISTORY = 3000  # poses an edge: 3 s of the fastest odometry
+ALIVE = 5.0  # seconds after its last message during which odometry is worth waiting for
+
+
+class RobotFrames:
+    def __init__(self, wiring: Wiring, settings: StageSettings) -> None:
+        self._health, self._settings = wiring.health, settings
+        self._changed = Condition()
+        self._tree = TransformTree(HISTORY)
+        self._camera = ""
+        self._odometry_stamp, self._odometry_heard = 0, -ALIVE
+        wiring.subscribe(TFMessage, "/tf_static", lambda message: self._receive(message, static=True), TF_STATIC)
+        wiring.subscribe(TFMessage, "/tf", lambda message: self._receive(message, static=False), TF)
+        if settings.odom_topic:
+            wiring.subscribe(Odometry, settings.odom_topic, self._receive_odometry, qos_profile_sensor_data)
+
+    def at(self, camera: str, stamp: int) -> tuple[Pose | None, Pose | None]:
+        """`odom_from_camera` and `base_from_camera`. What is missing is None, and is named in the diagnostics."""
+        odom, base = self._settings.odom_frame_id, self._settings.base_frame_id
+        with self._changed:
+            self._camera = camera.lstrip("/")
+            if monotonic() - self._odometry_heard < ALIVE:
+                self._changed.wait_for(lambda: self._odometry_stamp >= stamp, self._settings.odom_timeout)
+            mounting = self._look_up("mounting", base, stamp, "only the camera's pose is published")
+            if odom == base:
+                return None, mounting
+            return self._look_up("odometry", odom, stamp, "there is no odometry and no map → odom"), mounting
+
+    def latest_odometry(self) -> Pose | None:
+        """`odom_from_base` as last heard."""
+        with self._changed, suppress(DusklocError):
+            return self._tree.lookup(self._settings.odom_frame_id, self._settings.base_frame_id, self._odometry_stamp)
+        return None
+
+    def forget_motion(self) -> None:
+        with self._changed:
+            self._tree.clear()
+            self._odometry_stamp = 0
+
+    def _look_up(self, subject: str, frame: str, stamp: int, consequence: str) -> Pose | None:
+        try:
+            if not self._camera:
+                raise DusklocError("the images name no frame (set camera_frame_id)")
+            pose = self._tree.lookup(frame, self._camera, stamp)
+        except DusklocError as error:
+            self._health.problem(subject, f"{error}: {consequence}")
+            return None
+        self._health.problem(subject, "")
+        return pose
+
+    def _receive(self, message: TFMessage, static: bool) -> None:
+        for edge in message.transforms:
+            if not (self._settings.odom_topic and edge.header.frame_id.lstrip("/") == self._settings.odom_frame_id):
+                self._add(edge.header, edge.child_frame_id, edge.transform, static)
+
+    def _receive_odometry(self, message: Odometry) -> None:
+        self._add(message.header, message.child_frame_id or self._settings.base_frame_id, message.pose.pose, False)
+
+    def _add(self, header: Header, child: str, message: Transform | PoseMessage, static: bool) -> None:
+        parent, child, stamp = header.frame_id.lstrip("/"), child.lstrip("/"), stamp_of(header)
+        # Our own answer, or another localizer's, must never come back as input.
+        if parent == self._settings.global_frame_id or child == self._settings.odom_frame_id:
+            return
+        if not static and not self._matters(child):
+            return
+        is_odometry = parent == self._settings.odom_frame_id and not static
+        with self._changed:
+            if is_odometry and stamp < self._odometry_stamp - SECOND:  # a bag that loops without /clock
+                self.forget_motion()
+            try:
+                self._tree.add(parent, child, stamp, pose_from(message), static=static)
+            except DusklocError as error:
+                self._health.set(bad_transform=f"{parent} → {child}: {error}")
+                return
+            if is_odometry:
+                self._odometry_stamp, self._odometry_heard = max(stamp, self._odometry_stamp), monotonic()
+                self._changed.notify()
+
+    def _matters(self, child: str) -> bool:
+        """Whether the camera or the base hangs from it. Wheels and arms are most of a robot's TF."""
+        ends = self._camera, self._settings.base_frame_id
+        return not self._camera or any(child in self._tree.ancestors(end) for end in ends)

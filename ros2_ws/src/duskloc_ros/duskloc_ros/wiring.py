@@ -1,0 +1,57 @@
+"""The publishers, subscriptions, timers and threads of one activation, which all end together."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.subscription import Subscription
+
+from duskloc_ros.health import Health
+
+ENHANCED_IMAGE = "duskloc/enhanced/image"
+ENHANCED_INFO = "duskloc/enhanced/camera_info"
+FEATURES = "duskloc/features"
+STATUS = "duskloc/status"
+
+NEWEST = QoSProfile(depth=2)  # reliable, as one lost fragment loses a large message; shallow, so that none grows old
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+TF = QoSProfile(depth=100)
+TF_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+class Wiring(ExitStack):
+    """Things end in reverse order, so a thread that is started last stops before what it uses."""
+
+    def __init__(self, node: Node) -> None:
+        super().__init__()
+        self.node = node
+        self.health = Health(node.get_logger())
+
+    def now(self) -> int:
+        """ROS time, which is zero before the first /clock."""
+        return self.node.get_clock().now().nanoseconds
+
+    def publisher(self, kind: type, topic: str, qos: QoSProfile | int) -> Publisher:
+        publisher = self.node.create_publisher(kind, topic, qos)
+        self.callback(self.node.destroy_publisher, publisher)
+        return publisher
+
+    def subscribe(self, kind: type, topic: str, receive: Callable[[Any], None], qos: QoSProfile | int) -> Subscription:
+        subscription = self.node.create_subscription(kind, topic, receive, qos)
+        self.callback(self.node.destroy_subscription, subscription)
+        return subscription
+
+    def service(self, kind: type, name: str, serve: Callable[[Any, Any], Any]) -> None:
+        self.callback(self.node.destroy_service, self.node.create_service(kind, name, serve))
+
+    def every(self, seconds: float, call: Callable[[], None]) -> None:
+        """By the steady clock, which goes on while a bag is paused."""
+        timer = self.node.create_timer(seconds, call, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self.callback(self.node.destroy_timer, timer)
+
+    def publishers_on(self, topic: str) -> list[Any]:
+        return self.node.get_publishers_info_by_topic(self.node.resolve_topic_name(topic), no_mangle=False)
