@@ -31,5 +31,5 @@ def test_the_large_index_finds_what_an_exact_search_finds(offset: int) -> None:
     for keyframe in range(0, len(places), 200):
         query = places[keyframe] + 2 * np.sqrt(places.var(axis=0).sum()) * unit_rows(generator, 500)
         keyframes, similarities = index.search(query, 10)
-        assert keyframes[0] == (places @ query).argmax()
+        assert set(keyframes) == set(np.argsort(-(places @ query))[:10])
         assert len(keyframes) == 10 and (np.diff(similarities) <= 0).all()

@@ -3,46 +3,30 @@
 import faiss
 import numpy as np
 
-EXACT_KEYFRAMES = 4096  # up to here, comparing with every keyframe takes about a millisecond
-SHORTLIST = 1024
-BLOCK = 2048  # rows converted at a time, so that a large map is never copied whole
+EXACT_KEYFRAMES = 4096  # up to here, a copy of every descriptor is small and takes under a millisecond to search
+SPARE = 64  # keyframes beyond those asked for, in case rounding has changed their order
 
 
 class PlaceIndex:
-    """Exact on a small map. On a large one, one bit a dimension picks a shortlist, which is then ranked exactly.
+    """Exact on a small map. On a large one, a byte for each dimension picks a shortlist, which is ranked exactly.
 
-    Neither form needs training, so the index is made when the map is opened and no file of FAISS's is ever parsed.
+    Either is made in a moment when the map is opened, so no file of FAISS's is ever parsed.
     """
 
     def __init__(self, places: np.ndarray) -> None:
         """`places` is (K, P), each of unit length."""
-        self._places = places
-        count, width = places.shape
-        self.exact = count <= EXACT_KEYFRAMES or width < 128  # fewer bits than that rank too coarsely
-        if self.exact:
-            self._floats = faiss.IndexFlatIP(width)
-            self._floats.add(np.ascontiguousarray(places, np.float32))
-        else:
-            self._centre = np.nanmean(places[:: count // BLOCK], axis=0, dtype=np.float32)
-            self._bits = faiss.IndexBinaryFlat(8 * len(self._signs(places[0])))
-            for first in range(0, count, BLOCK):
-                self._bits.add(self._signs(places[first : first + BLOCK]))
+        self._places = np.ascontiguousarray(places, np.float32)
+        self.exact = len(places) <= EXACT_KEYFRAMES
+        self._index = faiss.index_factory(places.shape[1], "Flat" if self.exact else "SQ8", faiss.METRIC_INNER_PRODUCT)
+        self._index.train(self._places)  # which only finds each dimension's range
+        self._index.add(self._places)
 
     def search(self, place: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """At most `count` keyframes and their cosine similarities, best first. None for a descriptor with a NaN."""
-        place, count = np.ascontiguousarray(place, np.float32), min(count, len(self._places))
-        if count < 1 or not np.isfinite(place).all():
-            return np.zeros(0, np.int64), np.zeros(0, np.float32)
-        if self.exact:
-            similarities, keyframes = (found[0] for found in self._floats.search(place[None], count))
-        else:
-            length = min(max(SHORTLIST, 4 * count), len(self._places))
-            shortlist = np.sort(self._bits.search(self._signs(place)[None], length)[1][0])
-            scores = self._places[shortlist] @ place
-            best = np.argsort(-scores, kind="stable")[:count]
-            keyframes, similarities = shortlist[best], scores[best]
-        real = (keyframes >= 0) & np.isfinite(similarities)  # FAISS pads with -1, which would index the last keyframe
-        return keyframes[real], similarities[real]
-
-    def _signs(self, places: np.ndarray) -> np.ndarray:
-        return np.packbits(places > self._centre, axis=-1)
+        place = np.ascontiguousarray(place, np.float32)
+        shortlist = self._index.search(place[None], count + SPARE)[1][0]
+        shortlist = np.sort(shortlist[shortlist >= 0])  # FAISS pads with -1, which would index the last keyframe
+        similarities = self._places[shortlist] @ place
+        best = np.argsort(-similarities, kind="stable")[:count]
+        best = best[np.isfinite(similarities[best])]
+        return shortlist[best], similarities[best]
