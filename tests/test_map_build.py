@@ -14,7 +14,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from small_maps import contents
 
 from duskloc import Config, DusklocError, Frame, Map, Pipeline, load_config, open_sequence, sim
 from duskloc.geometry import planar_pose, separation
@@ -22,6 +21,7 @@ from duskloc.mapping import build_map, describe, keyframes
 from duskloc.mapping.keyframes import select_keyframes
 from duskloc.maps.manifest import MANIFEST
 from duskloc.types import Sample
+from small_maps import contents
 
 QUICK = ["--features.method", "orb", "--localize.method", "place"]
 QUICK_CONFIG = load_config("default", {"features": {"method": "orb"}, "localize": {"method": "place"}})

@@ -9,7 +9,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from small_maps import contents, random_map
 
 from duskloc import Config, DusklocError, Map, Pipeline, open_sequence
 from duskloc.geometry import planar_pose, separation
@@ -17,6 +16,7 @@ from duskloc.mapping import add_to_map, build_map
 from duskloc.maps.writer import save_map
 from duskloc.sequences import write_tum
 from duskloc.types import Sample
+from small_maps import contents, random_map
 
 
 @pytest.fixture(scope="module")

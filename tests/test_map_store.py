@@ -16,13 +16,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from small_maps import contents, random_map
 
 from duskloc import DusklocError, Map, sim
 from duskloc.maps import reader
 from duskloc.maps.manifest import MANIFEST, MAX_KEYFRAMES, MAX_MANIFEST_BYTES
 from duskloc.maps.survey import PACKED_BYTES, Rig, Survey, pack_depth, pack_image
 from duskloc.maps.writer import claim, save_map
+from small_maps import contents, random_map
 
 
 @pytest.fixture

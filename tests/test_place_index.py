@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from small_maps import unit_rows
 
 from duskloc.maps.index import EXACT_KEYFRAMES, PlaceIndex
+from small_maps import unit_rows
 
 
 def test_a_three_image_map_asked_for_ten_neighbours_gives_three() -> None:

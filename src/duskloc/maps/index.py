@@ -22,7 +22,7 @@ class PlaceIndex:
         self._index.add(self._places)
 
     def search(self, place: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """At most `count` keyframes and their cosine similarities, best first. None for a descriptor with a NaN."""
+        """At most `count` keyframes and their cosine similarities, best first; none if `place` has a NaN."""
         place = np.ascontiguousarray(place, np.float32)
         shortlist = self._index.search(place[None], count + SPARE)[1][0]
         shortlist = np.sort(shortlist[shortlist >= 0])  # FAISS pads with -1, which would index the last keyframe
