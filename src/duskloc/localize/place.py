@@ -16,9 +16,10 @@ from duskloc.types import Features, Fix
 COMPANIONS = 3
 REACH = 0.17  # of the image's diagonal
 STRAIN = 0.35  # of the offset's length
-MOST_KEYPOINTS = 330  # the strongest; with more, matches would agree by chance
-LEAST_SUPPORT = 6.0  # views of other buildings stay below this
-RIVAL_SHARE, RIVAL_DEVIATIONS = 0.9, 10  # a keyframe this well supported and this far away makes a view ambiguous
+MOST_KEYPOINTS = 330  # all of DINOv2's patches, or the strongest keypoints: more would agree by chance
+# Views of other buildings stay below these. Keypoints come in clusters, which agree by chance more than patches do.
+LEAST_FOR_PATCHES, LEAST_FOR_KEYPOINTS = 6.0, 30.0
+RIVAL_SHARE, RIVAL_DEVIATIONS = 0.9, 6  # a keyframe this well supported and this far away makes a view ambiguous
 METRES_PER_RADIAN = 2.0
 
 
@@ -28,15 +29,16 @@ class PlaceLocator:
             raise DusklocError("this map keeps no image features: build it with localize.method set to place")
         self._map, self._appearance = map_, map_.appearance
         self._index, self._candidates = PlaceIndex(map_.places), config.localize.candidates
+        self._least = LEAST_FOR_PATCHES if config.features.method == "dinov2" else LEAST_FOR_KEYPOINTS
 
     def __call__(self, features: Features) -> Fix | str:
         keyframes, _ = self._index.search(features.place, self._candidates)
-        if not len(keyframes) or len(features.keypoints) < LEAST_SUPPORT:
+        if not len(keyframes) or len(features.keypoints) < self._least:
             return "too few features in the image"
         query = _prepare(features.keypoints, features.descriptors)
         support = np.array([_support(*query, *self._keyframe(keyframe)) for keyframe in keyframes])
-        if support.max() < LEAST_SUPPORT:
-            return f"no keyframe looks like this view (support {support.max():.1f} of {LEAST_SUPPORT:.0f} needed)"
+        if support.max() < self._least:
+            return f"no keyframe looks like this view (support {support.max():.1f} of {self._least:.0f} needed)"
         shares, poses = support / support.max(), self._map.map_from_cameras[keyframes]
         metres, radians = separation(poses[:, None], poses[None])
         # Neighbouring keyframes are often nearly tied, and the one in their middle is the best guess.
