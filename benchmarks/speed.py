@@ -39,6 +39,7 @@ def main() -> None:
         help="Two TUM folders with truth, to time in `build` and `frame` beside the rendered building.",
     )
     parser.add_argument("--keyframes", type=int, default=2000, help="Of `paper`'s map and `scale`'s smaller one.")
+    parser.add_argument("--page", type=Path, metavar="FILE", help="Also replace the tables in this Markdown page.")
     args = parser.parse_args()
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()}; choose from {', '.join(SECTIONS)}")
@@ -48,8 +49,18 @@ def main() -> None:
         bench = Bench(Path(work), args.reference, args.recording, args.keyframes)
         began = time.monotonic()
         for name in args.sections or [name for name in SECTIONS if name not in LONG]:
-            SECTIONS[name](bench)
+            for table in SECTIONS[name](bench):
+                print(f"\n{table}", end="", flush=True)
+                if args.page:
+                    _put_in_page(table, args.page)
         print(f"\nThe run took {time.monotonic() - began:.0f} s.")
+
+
+def _put_in_page(table: str, page: Path) -> None:
+    """In place of the table under the same heading, or else at the end."""
+    heading = table.partition("\n")[0]
+    text, found = re.subn(rf"{re.escape(heading)}\n+(\|.*\n)*\n?", lambda _: f"{table}\n", page.read_text())
+    page.write_text((text if found else f"{text}\n{table}").rstrip() + "\n")
 
 
 def _processor() -> str:

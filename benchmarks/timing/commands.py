@@ -8,9 +8,9 @@ from timing.bench import SIZES, TRACKED_FRAMES, Bench
 from timing.measure import run_cli, table
 
 
-def build(bench: Bench) -> None:
+def build(bench: Bench) -> Iterator[str]:
     headings = "Map", "Keyframes", "Keyframes a CPU second", "Reference", "Ratio", "CLI, all cores: s", "Peak MB"
-    table("Map building", (*headings, "KB a keyframe"), _build_rows(bench))
+    yield table("Map building", (*headings, "KB a keyframe"), _build_rows(bench))
 
 
 def _build_rows(bench: Bench) -> Iterator[tuple]:
@@ -29,10 +29,10 @@ def bytes_in(folder: Path) -> int:
     return sum(path.stat().st_size for path in folder.iterdir())
 
 
-def cli(bench: Bench) -> None:
+def cli(bench: Bench) -> Iterator[str]:
     headings = "Map", "Input", "Start to first pose, s", "From cold, ms", "Tracking, ms", "Peak MB"
-    table("`duskloc localize` on a bag of JPEG images, one core", headings, _localize_rows(bench))
-    table("Other commands", ("Command", "Seconds", "Peak MB"), _other_rows(bench))
+    yield table("`duskloc localize` on a bag of JPEG images, one core", headings, _localize_rows(bench))
+    yield table("Other commands", ("Command", "Seconds", "Peak MB"), _other_rows(bench))
 
 
 def _localize_rows(bench: Bench) -> Iterator[tuple]:

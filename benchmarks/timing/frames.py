@@ -20,9 +20,9 @@ def pipeline_on(map_: Map, mode: str, threads: int = 1) -> Pipeline:
     return Pipeline(map_, load_config("default", map_.config.model_dump(), changes))
 
 
-def frame(bench: Bench) -> None:
+def frame(bench: Bench) -> Iterator[str]:
     headings = "Map", "Input", "Mode", "Median ms", "Mean ms", "Fine %", "Wrong", "Against the reference"
-    table("One frame, CPU time on one core", headings, _frame_rows(bench))
+    yield table("One frame, CPU time on one core", headings, _frame_rows(bench))
 
 
 def _frame_rows(bench: Bench) -> Iterator[tuple]:
@@ -47,8 +47,8 @@ def _compare(bench: Bench, scenes: list[str], size: str, scattered: list, stream
             yield scene, size, name, ours.median, ours.mean, round(ours.fine), ours.wrong, share
 
 
-def stages(bench: Bench) -> None:
-    table("Each method of each stage, median CPU ms on one core", ("Setting", *SIZES), _stage_rows(bench))
+def stages(bench: Bench) -> Iterator[str]:
+    yield table("Each method of each stage, median CPU ms on one core", ("Setting", *SIZES), _stage_rows(bench))
 
 
 def _stage_rows(bench: Bench) -> Iterator[tuple]:

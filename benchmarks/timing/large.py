@@ -14,14 +14,14 @@ from timing.commands import bytes_in
 from timing.frames import pipeline_on
 from timing.measure import Usage, lap, poses_of, run_cli, table
 
-KEYFRAMES_A_ROOM = 100  # a survey takes a few more than this of each room and its stretch of corridor
+KEYFRAMES_A_ROOM = 85  # a survey takes a few more than this of each room and its stretch of corridor
 QUERIES = 300
 
 
-def scale(bench: Bench) -> None:
+def scale(bench: Bench) -> Iterator[str]:
     headings = "Keyframes", "Build: CPU ms a keyframe", "Build: peak MB", "MB on disk", "Opens in, s"
     more = "From cold: median ms", "Mean ms", "Fine %", "Wrong", "`localize`: peak MB"
-    table("Building scale", headings + more, _scale_rows(bench))
+    yield table("Building scale", headings + more, _scale_rows(bench))
 
 
 def _scale_rows(bench: Bench) -> Iterator[tuple]:
@@ -41,13 +41,13 @@ def _scale_rows(bench: Bench) -> Iterator[tuple]:
         yield len(map_), *making, opening, cold.median, cold.mean, cold.fine, cold.wrong, used.peak_mb
 
 
-def paper(bench: Bench) -> None:
+def paper(bench: Bench) -> Iterator[str]:
     building = sim.Building(rooms=bench.keyframes // KEYFRAMES_A_ROOM + 2)
     map_ = Map.open(_build(bench, sim.survey(building), bench.keyframes, "paper")[0])
     queries = _queries(building, bench.keyframes, 40)
     laps = [lap(poses_of(pipeline_on(map_, "single", threads)), queries, time.perf_counter) for threads in (2, 1)]
     rows = [(len(map_), cores, each.median, each.mean) for cores, each in zip((2, 1), laps, strict=True)]
-    table("Preset `paper`, 640×480, by the wall clock", ("Keyframes", "Cores", "Median ms", "Mean ms"), rows)
+    yield table("Preset `paper`, 640×480, by the wall clock", ("Keyframes", "Cores", "Median ms", "Mean ms"), rows)
 
 
 def _queries(building: sim.Building, keyframes: int, count: int) -> sim.Recording:

@@ -75,11 +75,9 @@ def poses_of(pipeline: Pipeline) -> Callable[[Sample], Any]:
     return lambda sample: pipeline(sample.frame, sample.odom_from_camera, sample.base_from_camera).map_from_camera
 
 
-def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Markdown, each row as soon as it is measured."""
-    print(f"\n### {title}\n\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
-    for row in rows:
-        print(f"| {' | '.join(map(_cell, row))} |", flush=True)
+def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return f"### {title}\n\n" + "".join(f"| {' | '.join(map(_cell, line))} |\n" for line in lines)
 
 
 def _cell(value: object) -> str:

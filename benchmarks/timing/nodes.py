@@ -23,11 +23,11 @@ COLUMNS = {
 }
 
 
-def nodes(bench: Bench) -> None:
+def nodes(bench: Bench) -> Iterator[str]:
     if not (ROOT / "ros2_ws/install").exists():
         print("\nThe nodes were not timed: build them first with `scripts/install --ros`.")
         return
-    table("Camera topic to pose topic", ("Map", "Input", "Layout", *COLUMNS.values()), _rows(bench))
+    yield table("Camera topic to pose topic", ("Map", "Input", "Layout", *COLUMNS.values()), _rows(bench))
 
 
 def _rows(bench: Bench) -> Iterator[tuple]:

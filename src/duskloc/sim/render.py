@@ -17,6 +17,7 @@ from duskloc.sim.sensor import Light, expose
 from duskloc.sim.surfaces import Space
 
 WIDEST_RAY = 3.0  # tangent of the angle off the axis beyond which a fisheye's image is black
+FARTHEST = 25.0  # metres: beyond, a corridor is black, so that a frame costs the same in any building
 NUDGE = (1.3e-7, 1.7e-7, 1.9e-7)  # metres: keeps a camera out of the very plane of an opening
 # (u, v, 1) / depth of a face's point, times these rows, is positive inside the face's four edges.
 EDGES = np.array([[1.0, 0, 0], [-1, 0, 1], [0, 1, 0], [0, -1, 1]])
@@ -90,10 +91,10 @@ class Renderer:
             lasts = np.floor(np.where(a < 0, crossings, width).min(1) + 1e-6).clip(-1, window_last).astype(np.int16)
             for index in np.flatnonzero((firsts <= lasts).any(1)):
                 face = space.faces[facing[index]]
-                if face.kind == "opening":
-                    windows.append((self.building.spaces[face.leads_to], firsts[index], lasts[index]))
-                else:
+                if face.kind != "opening":
                     yield space, int(facing[index]), homographies[index], (firsts[index], lasts[index])
+                elif np.linalg.norm(face.frame[:, 2] - eye) < FARTHEST:
+                    windows.append((self.building.spaces[face.leads_to], firsts[index], lasts[index]))
 
     def _warp(
         self, face: tuple[Space, int, bool], homography: np.ndarray, shape: tuple[int, ...], far: float, near: float
