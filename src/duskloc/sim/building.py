@@ -13,6 +13,11 @@ MAX_ROOMS = 2000
 ROOM_WIDTH, ROOM_DEPTH, HEIGHT = 6.0, 5.0, 2.6
 CORRIDOR, CORE, WALL = 2.2, 3.0, 0.2  # widths; the core is the solid middle of the ring
 DOOR_WIDTH, DOOR_HEIGHT = 1.4, 2.1
+LAMP_OFFSETS: dict[str, list[tuple[float, float]]] = {  # from a space's centre; other kinds have one lamp, there
+    "room": [(-1.7, -0.9), (1.7, 0.9)],
+    "corridor": [(-1.55, 0), (1.55, 0)],
+    "doorway": [],
+}
 
 
 class Building:
@@ -89,11 +94,10 @@ def _furnish(box: Box, kind: str, faces: list[Face], seed: tuple[int, ...]) -> S
         while (start := start + rng.uniform(0, widest_gap)) + (width := rng.uniform(0.5, 1.2)) < length - 0.65:
             what, tallest = [("shelves", 2.0), ("cabinet", 1.4), ("crate", 0.9)][rng.integers(3)]
             ends = left + start * along, left + (start + width) * along + rng.uniform(0.6, 1) * deepest * inward
-            furniture.append(Box(*np.minimum(*ends), *np.maximum(*ends), rng.uniform(0.6, 1) * tallest))
+            furniture.append(Box.between(*ends, rng.uniform(0.6, 1) * tallest))
             things += solid(furniture[-1], what)
             start += width + 0.05
-    offsets = {"room": [(-1.7, -0.9), (1.7, 0.9)], "corridor": [(-1.55, 0), (1.55, 0)], "doorway": []}
-    lamps = np.array([[*(box.centre + offset), HEIGHT - 0.2, 0] for offset in offsets.get(kind, [(0, 0)])])
+    lamps = np.array([[*(box.centre + offset), HEIGHT - 0.2, 0] for offset in LAMP_OFFSETS.get(kind, [(0, 0)])])
     for number, (x, y, _, _) in enumerate(lamps):
         lamps[number, 3] = on = number == 0 and kind != "corner"
         things += solid(
@@ -116,5 +120,4 @@ def _full_walls(faces: list[Face]) -> list[Face]:
 
 
 def _footprint(wall: Face) -> Box:
-    ends = wall.frame[:2, 2], wall.frame[:2, 2] + wall.frame[:2, 0]
-    return Box(*np.minimum(*ends), *np.maximum(*ends), HEIGHT)
+    return Box.between(wall.frame[:2, 2], wall.frame[:2, 2] + wall.frame[:2, 0], HEIGHT)

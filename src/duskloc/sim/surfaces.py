@@ -14,6 +14,11 @@ class Box(NamedTuple):
     top: float
     bottom: float = 0.0
 
+    @classmethod
+    def between(cls, corner: np.ndarray, opposite: np.ndarray, top: float) -> "Box":
+        (west, south), (east, north) = np.sort([corner, opposite], axis=0)
+        return cls(west, south, east, north, top)
+
     @property
     def centre(self) -> np.ndarray:
         return np.array([self.west + self.east, self.south + self.north]) / 2
@@ -79,8 +84,9 @@ def lining(box: Box, others: list[Box]) -> list[Face]:
         across = int(along[0] != 0)
         reach = np.sort(np.clip((extents - left) @ along, 0, length), axis=1)
         touching = np.isclose(extents[:, facing, across], left[across]) & (reach[:, 1] - reach[:, 0] > 1e-6)
-        pieces, done = [], 0.0
-        for other in sorted(np.flatnonzero(touching), key=lambda other: reach[other, 0]):
+        pieces: list[tuple[float, float, float, float, int]] = []  # start, end, bottom, top, the space behind
+        done = 0.0
+        for other in sorted(np.flatnonzero(touching).tolist(), key=lambda other: reach[other, 0]):
             (start, end), lintel = reach[other], min(box.top, others[other].top)
             pieces += [(done, start, 0, box.top, -1), (start, end, 0, lintel, other), (start, end, lintel, box.top, -1)]
             done = end
