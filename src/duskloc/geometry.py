@@ -3,6 +3,7 @@
 Covariances are 6×6 in ROS's order: position x y z, then small rotations about the parent frame's fixed axes.
 """
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
@@ -42,6 +43,12 @@ def yaw_of(pose: Pose) -> float:
     return float(np.arctan2(pose[1, 0], pose[0, 0]))
 
 
+def roll_of(map_from_camera: Pose, up: np.ndarray) -> float:
+    """How far clockwise from the top of a camera's image the map's direction `up` points."""
+    x, y, _ = up @ map_from_camera[:3, :3]
+    return float(np.arctan2(x, -y))
+
+
 def invert(pose: Pose) -> Pose:
     """`b_from_a` of (..., 4, 4) `a_from_b`."""
     rotation = np.swapaxes(pose[..., :3, :3], -1, -2)
@@ -61,13 +68,13 @@ def separation(first: Pose, second: Pose) -> tuple[np.ndarray, np.ndarray]:
 
 def difference(pose: Pose, origin: Pose) -> np.ndarray:
     """The (6,) step, in a covariance's coordinates, that takes `origin` to `pose`."""
-    turn = Rotation.from_matrix(pose[:3, :3] @ origin[:3, :3].T).as_rotvec()
+    turn = cv2.Rodrigues(pose[:3, :3] @ origin[:3, :3].T)[0][:, 0]
     return np.concatenate([pose[:3, 3] - origin[:3, 3], turn])
 
 
 def advance(origin: Pose, step: np.ndarray) -> Pose:
     """The inverse of `difference`."""
-    return make_pose(Rotation.from_rotvec(step[3:]).as_matrix() @ origin[:3, :3], origin[:3, 3] + step[:3])
+    return make_pose(cv2.Rodrigues(step[3:].astype(float))[0] @ origin[:3, :3], origin[:3, 3] + step[:3])
 
 
 def interpolate(first: Pose, second: Pose, fraction: float) -> Pose:

@@ -4,6 +4,14 @@ import numpy as np
 
 Matches = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows of the first set, rows of the second, similarities
 
+# DuskNet's descriptors are 32 complex numbers, trained so that each spins this many times as fast as the image rolls.
+SPINS = np.repeat([0, 1, 2, 3], [10, 11, 7, 4])
+
+
+def rolled(descriptors: np.ndarray, angle: float) -> np.ndarray:
+    """DuskNet's unit descriptors as they would be if the image were turned clockwise by `angle`."""
+    return (descriptors.view(np.complex64) * np.exp(1j * angle * SPINS).astype(np.complex64)).view(np.float32)
+
 
 def unit_descriptors(stored: np.ndarray) -> np.ndarray:
     """(N, D) float32 of about unit length, from `Features.descriptors`."""

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import cKDTree
 
-from duskloc.matching import unit_descriptors
+from duskloc.matching import rolled, unit_descriptors
 from duskloc.types import Features
 
 _WIDEST = 3.0  # tangent of the angle from the optical axis; beyond it the plane z = 1 stretches errors too much
@@ -32,6 +32,10 @@ class View:
 
     def __len__(self) -> int:
         return len(self.points)
+
+    def upright(self, roll: float) -> np.ndarray:
+        """The descriptors that the camera would have got without its `roll`. SIFT and ORB see to that themselves."""
+        return rolled(self.descriptors, -roll) if self.features.extractor.startswith("dusknet") else self.descriptors
 
     @cached_property
     def rays(self) -> np.ndarray:

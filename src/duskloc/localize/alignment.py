@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from duskloc.geometry import Pose
+from duskloc.geometry import Pose, roll_of
 from duskloc.localize.pnp import Correspondences, project, ransac, refine
 from duskloc.maps import Map
 from duskloc.matching import mutual, unit_descriptors
@@ -48,7 +48,9 @@ class Aligner:
         columns, rank = np.nonzero(near < len(view))
         rows = near[columns, rank]
         descriptors = unit_descriptors(self.landmarks.descriptors[landmarks])
-        similarities = np.einsum("nd,nd->n", view.descriptors[rows], descriptors[columns])
+        similarities = np.einsum(
+            "nd,nd->n", view.upright(roll_of(guess, self.landmarks.up))[rows], descriptors[columns]
+        )
         alike = similarities > _SIMILAR
         rows, columns, similarities = rows[alike], columns[alike], similarities[alike]
 

@@ -6,12 +6,11 @@ import numpy as np
 
 from duskloc.config import Config
 from duskloc.geometry import Pose, separation
-from duskloc.localize.alignment import INLIER, Aligner
+from duskloc.localize.alignment import Aligner
 from duskloc.localize.evidence import FROM_COLD, Evidence
-from duskloc.localize.pnp import ransac, refine
+from duskloc.localize.proposals import Proposer, consensus
 from duskloc.maps import Map
 from duskloc.maps.index import PlaceIndex
-from duskloc.matching import mutual, similar_pairs, unit_descriptors
 from duskloc.types import Features, Fix
 from duskloc.view import View
 
@@ -19,11 +18,9 @@ AMBIGUOUS = "the view fits more than one place"
 UNCALIBRATED = "the camera is not calibrated: publish CameraInfo with a non-zero K, or give a calibration file"
 
 _FEWEST_KEYPOINTS = 12
-_SIMILAR = 0.55
 _GROUPS, _GROUP_SIZE = 4, 4  # places tried at most, and keyframes matched for each
 _COVISIBLE = 0.15  # the share of a keyframe's landmarks that another of its group sees
-_ITERATIONS = 1500
-_RIVAL_LIKENESS = 0.7  # of the best keyframe's: another place that looks this alike must be ruled out
+_RIVAL_MATCHES = 0.35  # of the quality of the best place's: another place with such matches must be ruled out
 _RIVAL_SUPPORT = 0.6  # of the best pose's: another pose with this much makes the frame ambiguous
 _ELSEWHERE = 0.4, np.radians(12)
 
@@ -37,7 +34,7 @@ class Search:
 class GeometricLocator:
     def __init__(self, map_: Map, config: Config) -> None:
         self.align = Aligner(map_)
-        self._landmarks = self.align.landmarks
+        self._proposer = Proposer(map_, self.align)
         self._index = PlaceIndex(map_.places)
         self._candidates = config.localize.candidates
 
@@ -52,46 +49,38 @@ class GeometricLocator:
         """Every place that the view may be of. The surroundings of `hint` are tried first."""
         if len(view) < _FEWEST_KEYPOINTS:
             return Search([], f"the image shows nothing to hold on to ({len(view)} keypoints)")
-        keyframes, likeness = self._index.search(view.features.place, self._candidates)
-        keyframes, likeness = keyframes[keyframes != exclude], likeness[keyframes != exclude]
-        rivals = keyframes[likeness - likeness[-1:] >= _RIVAL_LIKENESS * (likeness[:1] - likeness[-1:])]
-        if hint is not None:
-            near = self.align.keyframes_near(hint)[:_GROUP_SIZE]
-            keyframes = np.concatenate([near, keyframes[~np.isin(keyframes, near)]])
+        retrieved = self._index.search(view.features.place, self._candidates)[0]
+        near = retrieved[:0] if hint is None else self.align.keyframes_near(hint)[:_GROUP_SIZE]
+        retrieved = np.concatenate([near, retrieved[~np.isin(retrieved, near)]])
+        waiting = retrieved = retrieved[retrieved != exclude]
         tried: list[Evidence] = []
-        for _ in range(_GROUPS):
-            if not len(keyframes):
+        roll, to_beat = None, 0.0
+        for attempt in range(_GROUPS):
+            if attempt == 1 and not to_beat:
+                waiting, roll = self._proposer.vote(view, retrieved)
+            if not len(waiting):
                 break
-            group = keyframes[self._sharing(keyframes, self._landmarks.seen_by(keyframes[0]), _COVISIBLE)]
-            keyframes = keyframes[1:][~np.isin(keyframes[1:], group[:_GROUP_SIZE])]
-            evidence = self._propose(view, group[:_GROUP_SIZE], exclude)
-            if evidence is None:
+            lead = self.align.landmarks.seen_by(waiting[0])
+            group = waiting[self._proposer.sharing(waiting, lead, _COVISIBLE)][:_GROUP_SIZE]
+            waiting = waiting[~np.isin(waiting, group)]
+            matches, quality = self._proposer.match(view, group, roll)
+            if quality < _RIVAL_MATCHES * to_beat:
+                break
+            if (pose := consensus(matches)) is None:
                 continue
-            tried.append(evidence)
-            if not evidence.shortfall(FROM_COLD):  # all that is left to do is to look for a twin
-                keyframes = keyframes[np.isin(keyframes, rivals)]
-                keyframes = keyframes[~self._sharing(keyframes, evidence.alignment.landmarks, 0.02)]
+            tried.append(evidence := self._examine(view, pose, exclude))
+            if not evidence.shortfall(FROM_COLD):  # all that is left to do is to look for a twin elsewhere
+                to_beat = max(to_beat, quality)
+                waiting = waiting[~self._proposer.sharing(waiting, evidence.alignment.landmarks, 0.02)]
         return _judge(tried)
 
-    def _sharing(self, keyframes: np.ndarray, landmarks: np.ndarray, share: float) -> np.ndarray:
-        """A mask of the keyframes that see more than a share of the landmarks."""
-        wanted = np.zeros(len(self._landmarks.positions), bool)
-        wanted[landmarks] = True
-        return np.array([wanted[self._landmarks.seen_by(k)].sum() for k in keyframes]) > share * len(landmarks)
-
-    def _propose(self, view: View, keyframes: np.ndarray, exclude: int | None) -> Evidence | None:
-        landmarks = np.unique(self._landmarks.seen_by_any(keyframes))
-        descriptors = unit_descriptors(self._landmarks.descriptors[landmarks])
-        rows, columns, similarities = mutual(*similar_pairs(view.descriptors, descriptors, _SIMILAR))
-        best = np.argsort(-similarities)[:200]
-        matches = self.align.correspondences(view, rows[best], landmarks[columns[best]])
-        pose = ransac(matches, 1.6 * INLIER, _ITERATIONS)
-        if pose is None:
-            return None
-        inliers = matches[matches.errors(pose) < 2.5 * INLIER]
-        if len(inliers) < 8:
-            return None
-        return Evidence(self.align(view, refine(pose, inliers, (3.0, 2.0))[0], 8, exclude))
+    def _examine(self, view: View, pose: Pose, exclude: int | None) -> Evidence:
+        """A pose from one part of the view is off in the others, so a weak one gets a second chance to spread."""
+        first = Evidence(self.align(view, pose, 8, exclude))
+        if not FROM_COLD.support / 3 < first.support < 3 * FROM_COLD.support:
+            return first
+        second = Evidence(self.align(view, first.alignment.map_from_camera, 12, exclude))
+        return second if second.support > first.support else first
 
 
 def _judge(tried: list[Evidence]) -> Search:

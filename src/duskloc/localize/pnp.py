@@ -38,7 +38,7 @@ def ransac(matches: Correspondences, tolerance: float, iterations: int) -> Pose 
         return None
     settings = cv2.UsacParams()
     settings.threshold, settings.maxIterations, settings.confidence = tolerance, iterations, 0.999
-    settings.sampler, settings.score = cv2.SAMPLING_UNIFORM, cv2.SCORE_METHOD_MSAC
+    settings.sampler, settings.score = cv2.SAMPLING_PROSAC, cv2.SCORE_METHOD_MSAC
     settings.loMethod, settings.final_polisher = cv2.LOCAL_OPTIM_NULL, cv2.NONE_POLISHER  # `refine` does better
     origin = matches.positions[0]  # OpenCV solves in float32, which cannot hold a map far from its own origin
     matrix = np.diag([matches.focal, matches.focal, 1.0])

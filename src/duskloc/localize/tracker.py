@@ -66,15 +66,14 @@ class Tracker:
         if near and not near.shortfall(FROM_COLD):
             return self._accept(near)
         search = self._locator.search(view, belief.map_from_camera if belief else None)
-        for evidence in search.poses:
-            if belief and _agrees(belief, evidence) and not evidence.shortfall(WITH_PRIOR):
-                if sum(_agrees(belief, other) for other in search.poses) == 1:
-                    return self._accept(evidence)
+        expected = [evidence for evidence in search.poses if belief and _agrees(belief, evidence)]
+        if len(expected) == 1:
+            return self._accept(expected[0])
         if near and not (search.poses and near.support < search.poses[0].support / 2):
             return self._accept(near)
         if len(search.poses) > 1:
             self._undecided = [evidence.alignment.map_from_camera for evidence in search.poses]
-            self._belief = belief if belief and any(_agrees(belief, other) for other in search.poses) else None
+            self._belief = belief if expected else None
         return search.reason or self._relocate(search.poses[0])
 
     def _follow(self, view: View, belief: Belief) -> Evidence | None:

@@ -22,9 +22,8 @@ _MISREADINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "their quaternions seem to be written w x y z: write x y z w": lambda poses: _reorder_quaternion(
         poses, [4, 5, 6, 3]
     ),
-    "they seem to have body axes (x forward, z up): give the optical frame (z forward, y down)": (
-        lambda poses: poses @ BODY_FROM_OPTICAL
-    ),
+    "they seem to have body axes (x forward, z up): give the optical frame (z forward, y down), or see "
+    "--source.poses-of and --source.camera-frame-id": lambda poses: poses @ BODY_FROM_OPTICAL,
     "they seem to have OpenGL's axes (z backward, y up): give the optical frame (z forward, y down)": (
         lambda poses: poses @ np.diag([1.0, -1, -1, 1])
     ),

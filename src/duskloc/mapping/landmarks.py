@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from duskloc.config import Config
 from duskloc.errors import DusklocError
+from duskloc.geometry import roll_of
 from duskloc.mapping.diagnose import pose_disagreement
 from duskloc.mapping.epipolar import guided_matches
 from duskloc.mapping.fixed import FixedPoints
@@ -48,19 +49,22 @@ def build_landmarks(
 
     judged = pairs[:: 1 + len(pairs) // _JUDGED_PAIRS]
     disagreement = pose_disagreement({int(k): view(k) for k in np.unique(judged)}, judged, map_from_cameras)
+    up = _upward(map_from_cameras)
     refined, parts, lists, count = map_from_cameras.copy(), [], {}, 0
     with ThreadPoolExecutor(config.runtime.threads) as pool, threadpool_limits(1):
         for own in track(split_into_blocks(map_from_cameras), "Triangulating"):
             near = pairs[np.isin(pairs, own).any(1)]
             block = np.union1d(own, near)  # with the partners that lie in other blocks
             views, poses, inside = [view(k) for k in block], map_from_cameras[block], np.searchsorted(block, own)
+            for seen_from, pose in zip(views, poses, strict=True):
+                seen_from.descriptors = seen_from.upright(roll_of(pose, up))
             sightings = Sightings.of(views, [depths[k] for k in block])
             tolerance = _TOLERANCE + 3 * disagreement
             links = _link(views, np.searchsorted(block, near), poses, tolerance, pool)
             if config.mapping.refine_poses and disagreement > _KEYPOINT_NOISE:
                 tracks = find_tracks(sightings, links, poses, tolerance)
                 poses = refine_poses(sightings[tracks >= 0], tracks[tracks >= 0], poses, disagreement)
-            part = _landmarks(views, sightings, find_tracks(sightings, links, poses, _TOLERANCE), poses, inside)
+            part = _landmarks(views, sightings, find_tracks(sightings, links, poses, _TOLERANCE), poses, inside, up)
             refined[own] = poses[inside]
             lists.update({keyframe: part.seen_by(index) + count for keyframe, index in zip(own, inside, strict=True)})
             parts.append(part)
@@ -68,7 +72,16 @@ def build_landmarks(
     seen = [lists[keyframe] for keyframe in range(len(features))]
     _require_enough(seen, map_from_cameras)
     joined = {field.name: np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Landmarks)}
-    return Landmarks(**joined | {"offsets": np.cumsum([0, *map(len, seen)]), "seen": np.concatenate(seen)}), refined
+    return Landmarks(
+        **joined | {"offsets": np.cumsum([0, *map(len, seen)]), "seen": np.concatenate(seen), "up": up}
+    ), refined
+
+
+def _upward(map_from_cameras: np.ndarray) -> np.ndarray:
+    """A direction that is mostly upward in the images and that no camera looks along, even one facing the ceiling."""
+    down, ahead = map_from_cameras[:, :3, 1], map_from_cameras[:, :3, 2]
+    axis = np.linalg.eigh(down.T @ down - 2 * ahead.T @ ahead)[1][:, -1]
+    return -axis if axis @ down.sum(0) > 0 else axis
 
 
 def _link(
@@ -86,7 +99,7 @@ def _link(
 
 
 def _landmarks(
-    views: list[View], sightings: Sightings, tracks: np.ndarray, poses: np.ndarray, own: np.ndarray
+    views: list[View], sightings: Sightings, tracks: np.ndarray, poses: np.ndarray, own: np.ndarray, up: np.ndarray
 ) -> Landmarks:
     """The tracks that make sound points and that the block's `own` keyframes see."""
     alone = (tracks < 0) & (sightings.depths > 0)  # with a depth, one sighting is enough
@@ -119,6 +132,7 @@ def _landmarks(
         errors[keep],
         offsets=np.searchsorted(sightings.keyframes[kept], np.arange(len(views) + 1)),
         seen=renumber(tracks[kept]).astype(np.int32),
+        up=up,
     )
 
 

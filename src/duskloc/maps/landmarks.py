@@ -15,6 +15,7 @@ class Landmarks:
     errors: np.ndarray  # (L,) float32 mean reprojection error, in pixels of the keyframes
     offsets: np.ndarray  # (K + 1,) int64: keyframe k sees `seen[offsets[k]:offsets[k + 1]]`
     seen: np.ndarray  # (O,) int32 landmark numbers
+    up: np.ndarray  # (3,) the direction of the map that points to the top of the image in every descriptor
 
     def seen_by(self, keyframe: int) -> np.ndarray:
         return self.seen[self.offsets[keyframe] : self.offsets[keyframe + 1]]
@@ -28,6 +29,8 @@ class Landmarks:
         count = len(self.positions)
         if any(vectors.shape != (count, 3) for vectors in (self.positions, self.viewpoints, self.spreads)):
             raise ValueError("the landmarks' positions, viewpoints and spreads are not all L×3")
+        if self.up.shape != (3,):
+            raise ValueError("the landmarks' upward direction is not a vector")
         if self.descriptors.ndim != 2 or len(self.descriptors) != count or self.errors.shape != (count,):
             raise ValueError("there is not one descriptor and one error for each landmark")
         if self.offsets.shape != (keyframes + 1,) or self.offsets.dtype.kind != "i" or self.seen.dtype.kind != "i":

@@ -5,10 +5,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from duskloc.features.dusknet import PEAK_RADIUS
+from duskloc.matching import SPINS
 
 _CELL = 8  # pixels; about one keypoint is wanted in each cell
 _POINTS = 128  # a pair, for the losses on keypoints
 _SHARPNESS = 20.0  # 1 / temperature
+_MARGIN = 2.0  # makes a batch's few rivals count as a map's many
+_TYPICAL_SHIFT = 0.4  # of a point between the two views, on each axis
+_ROLL_DOUBT = 0.15  # radians; the localizer never knows the roll exactly
 _SAME_POINT = 4.0  # pixels; nearer neighbours are not counted as mistakes
 
 
@@ -33,7 +37,7 @@ def pair_losses(
     points = torch.stack([here[picked], there.gather(1, picked[..., None].expand(-1, -1, 2))], 1).flatten(0, 1)
     jittered = points + torch.randn_like(points) / size  # detections are never exact
     descriptors = functional.normalize(_sample(fine, jittered) + _sample(coarse, jittered), dim=-1)
-    matching, accuracy = _matching_loss(descriptors[0::2], descriptors[1::2], points[0::2] * size / 2, strength > 0)
+    matching, accuracy = _matching_loss(*_unroll(descriptors, points, second_from_first), size, strength > 0)
     offset = _offset_loss(_centroids(density, points), second_from_first, strength) * size / 2
     return {
         "total": matching + 1.5 * detection + 0.3 * offset,
@@ -69,10 +73,30 @@ def _offset_loss(centroids: Tensor, second_from_first: Tensor, strength: Tensor)
     return (distances * strength).sum() / strength.sum().clamp(min=1e-6)
 
 
-def _matching_loss(first: Tensor, second: Tensor, pixels: Tensor, usable: Tensor) -> tuple[Tensor, Tensor]:
-    """Symmetric InfoNCE against every other point of the batch, and the share of points matched rightly."""
-    near = torch.block_diag(*(torch.cdist(pixels, pixels) < _SAME_POINT)).fill_diagonal_(False)
-    logits = (_SHARPNESS * first.flatten(0, 1) @ second.flatten(0, 1).T).masked_fill(near, -_SHARPNESS)
+def _unroll(descriptors: Tensor, points: Tensor, second_from_first: Tensor) -> tuple[Tensor, Tensor]:
+    """Turns each second view's descriptors and points back by about the roll between the two views."""
+    (a, b), (c, d) = (row.unbind(1) for row in second_from_first[:, :2, :2].unbind(1))
+    rolls = torch.atan2(c - b, a + d) + _ROLL_DOUBT * torch.randn_like(a)
+    back = -1j * torch.stack([torch.zeros_like(rolls), rolls], 1).view(-1, 1, 1)
+    spins = torch.tensor(SPINS, device=back.device)
+    spun = torch.view_as_complex(descriptors.unflatten(-1, (-1, 2))) * (back * spins).exp()
+    turned = torch.view_as_complex(points[:, :, None]) * back.exp()
+    return torch.view_as_real(spun).flatten(2), torch.view_as_real(turned).flatten(2)
+
+
+def _matching_loss(descriptors: Tensor, points: Tensor, size: int, usable: Tensor) -> tuple[Tensor, Tensor]:
+    """Symmetric InfoNCE against every other point of the batch, and the share of points matched rightly.
+
+    Twins tend to lie at about the same spot of their crops, and padding tells a network where it is. The logits are
+    given that hint for free, so that the descriptors gain nothing by encoding position.
+    """
+    near = torch.block_diag(*(torch.cdist(points[0::2], points[0::2]) * size / 2 < _SAME_POINT)).fill_diagonal_(False)
+    spots = points.clamp(-1, 1) / _TYPICAL_SHIFT
+    own, ones = -spots.square().sum(-1, keepdim=True) / 2, torch.ones_like(spots[..., :1])
+    first = torch.cat([_SHARPNESS * descriptors, spots, own, ones], -1)[0::2].flatten(0, 1)
+    second = torch.cat([descriptors, spots, ones, own], -1)[1::2].flatten(0, 1)
+    logits = (first @ second.T).masked_fill_(near, -_SHARPNESS)  # similarity, less half the squared distance
+    logits.diagonal().sub_(_MARGIN)
     odds, weights = logits.exp(), usable.flatten() / usable.sum().clamp(min=1)
     loss = (odds.sum(0).log() + odds.sum(1).log()) / 2 - logits.diagonal()
     return (loss * weights).sum(), ((logits.diagonal() >= logits.amax(1)) * weights).sum()

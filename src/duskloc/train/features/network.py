@@ -3,7 +3,6 @@
 Plain 3×3 convolutions whose widths are multiples of 16, which is what ONNX Runtime's CPU kernels run fastest.
 """
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -56,8 +55,8 @@ class DuskNet(nn.Module):
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """From (B, 1, H, W) normalized images, H and W multiples of 16.
 
-        Returns the log of the keypoints' density (B, 1, H, W), and descriptor fields at 1/4 and 1/8 of the resolution. A point's
-        descriptor is the sum of the two fields, each interpolated there.
+        Returns the log of the keypoints' density (B, 1, H, W), and descriptor fields at 1/4 and 1/8 of the
+        resolution. A point's descriptor is the sum of the two fields, each interpolated there.
         """
         quarter = self.to_quarter(self.to_half(images))
         eighth = self.to_eighth(quarter)

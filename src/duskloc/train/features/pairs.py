@@ -28,7 +28,7 @@ class Pairs(Dataset):
         rng = np.random.default_rng([self.seed, number])
         photo = self.pick(rng)
         photo_from_scene = framing(photo, rng)
-        first, second = viewpoint(rng), viewpoint(rng)
+        first, second = viewpoint(rng), viewpoint(rng, rolls=rng.random() < 0.3)
         views = [(first, rng.uniform(0, 0.35)), (second, rng.random() ** 0.6)]
         images = []
         for scene_from_view, darkness in views:
@@ -58,14 +58,14 @@ def framing(photo: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.array([[half * rng.choice([-1, 1]), 0, x], [0, half, y], [0, 0, 1]])
 
 
-def viewpoint(rng: np.random.Generator) -> np.ndarray:
+def viewpoint(rng: np.random.Generator, rolls: bool = False) -> np.ndarray:
     """A random homography near the identity: roll, zoom, slant, perspective and shift."""
-    roll = _rotation(rng.normal(0, 0.4 if rng.random() < 0.25 else 0.12))
+    roll = _rotation(rng.normal(0, 1.5 if rolls else 0.12))
     axis = _rotation(rng.uniform(0, np.pi))
     slant = np.exp(rng.normal(0, 0.1))
     homography = np.eye(3)
-    homography[:2, :2] = np.exp(rng.normal(0, 0.18)) * roll @ axis @ np.diag([slant, 1 / slant]) @ axis.T
-    homography[:2, 2], homography[2, :2] = rng.normal(0, 0.1, 2), rng.normal(0, 0.06, 2)
+    homography[:2, :2] = np.exp(rng.normal(0, 0.22)) * roll @ axis @ np.diag([slant, 1 / slant]) @ axis.T
+    homography[:2, 2], homography[2, :2] = rng.normal(0, 0.2, 2), rng.normal(0, 0.06, 2)
     return homography
 
 

@@ -58,7 +58,7 @@ def _views(pairs: Pairs, rng: np.random.Generator) -> Tensor:
     photo = pairs.pick(rng)
     photo_from_scene, views = framing(photo, rng), []
     for darkness in (rng.uniform(0, 0.25), rng.uniform(0.2, 0.95)):
-        scene_from_view = viewpoint(rng)
-        scene_from_view[:2, 2] *= 2
+        scene_from_view = viewpoint(rng, rolls=rng.random() < 0.1)
+        scene_from_view[:2, 2] *= 1.3
         views.append(network_input(crop(photo, photo_from_scene @ scene_from_view, 2 * CROP), darkness, rng))
     return torch.from_numpy(np.stack(views)[:, None])

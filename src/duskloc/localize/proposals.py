@@ -1,0 +1,66 @@
+"""Poses that a frame may have, with nothing known beforehand but some likely keyframes."""
+
+import numpy as np
+
+from duskloc.geometry import Pose, roll_of
+from duskloc.localize.alignment import INLIER, Aligner
+from duskloc.localize.pnp import Correspondences, ransac, refine
+from duskloc.maps import Map
+from duskloc.matching import mutual, similar_pairs, unit_descriptors
+from duskloc.view import View
+
+_SIMILAR = 0.55
+_MOST_LANDMARKS = 2500
+_MOST_MATCHES, _FEWEST_INLIERS = 150, 8
+_ITERATIONS = 600
+_VOTERS = 200
+_ROLLS = np.radians([0, 35, -35, 70, -70, 105, -105, 150, -150])
+
+
+class Proposer:
+    def __init__(self, map_: Map, aligner: Aligner) -> None:
+        self._aligner, self._landmarks, self._poses = aligner, aligner.landmarks, map_.map_from_cameras
+
+    def match(self, view: View, keyframes: np.ndarray, roll: float | None) -> tuple[Correspondences, float]:
+        """Matches with the keyframes' landmarks, best first, and how good they are all told.
+
+        Without a `roll`, the camera is taken to be rolled like the first keyframe.
+        """
+        landmarks, descriptors = self._seen_most(keyframes)
+        upright = view.upright(roll_of(self._poses[keyframes[0]], self._landmarks.up) if roll is None else roll)
+        rows, columns, similarities = mutual(*similar_pairs(upright, descriptors, _SIMILAR))
+        best = np.argsort(-similarities, kind="stable")[:_MOST_MATCHES]
+        return self._aligner.correspondences(view, rows[best], landmarks[columns[best]]), _votes(similarities).sum()
+
+    def vote(self, view: View, keyframes: np.ndarray) -> tuple[np.ndarray, float]:
+        """For a hard frame: its strongest keypoints rank the keyframes anew, and tell how the camera is rolled."""
+        landmarks, descriptors = self._seen_most(keyframes)
+        ballots = [mutual(*similar_pairs(view.upright(roll)[:_VOTERS], descriptors, _SIMILAR)) for roll in _ROLLS]
+        winner = int(np.argmax([_votes(similarities).sum() for _, _, similarities in ballots]))
+        votes = np.zeros(len(self._landmarks.positions), np.float32)
+        votes[landmarks[ballots[winner][1]]] = _votes(ballots[winner][2])
+        order = np.argsort([-votes[self._landmarks.seen_by(keyframe)].sum() for keyframe in keyframes], kind="stable")
+        return keyframes[order], _ROLLS[winner]
+
+    def sharing(self, keyframes: np.ndarray, landmarks: np.ndarray, share: float) -> np.ndarray:
+        """A mask of the keyframes that see at least a share of the landmarks."""
+        wanted = np.zeros(len(self._landmarks.positions), bool)
+        wanted[landmarks] = True
+        return np.array([wanted[self._landmarks.seen_by(k)].sum() for k in keyframes]) >= share * len(landmarks)
+
+    def _seen_most(self, keyframes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        landmarks, sightings = np.unique(self._landmarks.seen_by_any(keyframes), return_counts=True)
+        landmarks = landmarks[np.argsort(-sightings, kind="stable")[:_MOST_LANDMARKS]]
+        return landmarks, unit_descriptors(self._landmarks.descriptors[landmarks])
+
+
+def consensus(matches: Correspondences) -> Pose | None:
+    pose = ransac(matches, 1.6 * INLIER, _ITERATIONS)
+    if pose is None:
+        return None
+    inliers = matches[matches.errors(pose) < 2.5 * INLIER]
+    return refine(pose, inliers, (3.0, 2.0))[0] if len(inliers) >= _FEWEST_INLIERS else None
+
+
+def _votes(similarities: np.ndarray) -> np.ndarray:
+    return (similarities - _SIMILAR) ** 2
