@@ -28,6 +28,7 @@ class Features:
     keypoints: np.ndarray  # (N, 2) float32 pixels of the frame, strongest first
     descriptors: np.ndarray  # (N, D) int8 of length about 127, or uint8 packed bits for ORB
     pixel_size: float = 1.0  # frame pixels to one pixel of the reduced image that the keypoints were found in
+    clear_keypoints: int = 0  # how many of the first stand clear of sensor noise; 0 if the extractor cannot tell
     brightness: float = 0.0  # mean of the image that the extractor saw, 0 to 1
     phash: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))  # (8,) packed bits, or empty
     histogram: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # (bins,), or empty

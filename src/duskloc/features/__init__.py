@@ -10,6 +10,7 @@ from duskloc.images import read_image, to_grey
 from duskloc.types import Features, Frame
 
 _CLASSES = {"dusknet": "DuskNet", "sift": "Sift", "orb": "Orb", "vlmsf": "Vlmsf", "dinov2": "Dinov2"}
+_CLOSE_UP = 1.5
 
 
 class Extractor:
@@ -20,18 +21,27 @@ class Extractor:
         self._extract = getattr(import_module(f"{__name__}.{method}"), _CLASSES[method])(config)
         self._mask = to_grey(read_image(config.features.mask)) > 0 if config.features.mask else None
         self.identity: str = self._extract.identity
+        # SIFT and ORB search over scales themselves. DuskNet also maps a close-up, for robots that come nearer.
+        self._zooms = [_CLOSE_UP] if method == "dusknet" and config.localize.method == "geometry" else []
+        self.scales = 1 + len(self._zooms)
 
     def __call__(self, frame: Frame) -> Features:
-        features = self._extract(frame)
+        return self._masked(self._extract(frame), frame)
+
+    def for_map(self, frame: Frame) -> list[Features]:
+        """A keyframe's features at each of the map's `scales`."""
+        return [self(frame), *(self._masked(self._extract(frame, zoom), frame) for zoom in self._zooms)]
+
+    def _masked(self, features: Features, frame: Frame) -> Features:
         if self._mask is None:
             return features
         shape = np.array(self._mask.shape)
         cells = ((features.keypoints[:, ::-1] + 0.5) * shape / frame.image.shape[:2]).astype(int).clip(0, shape - 1)
         keep = self._mask[cells[:, 0], cells[:, 1]]
-        return replace(features, keypoints=features.keypoints[keep], descriptors=features.descriptors[keep])
-
-    def for_map(self, frame: Frame) -> Features:
-        return self(frame)
+        clear = int(keep[: features.clear_keypoints].sum())
+        return replace(
+            features, keypoints=features.keypoints[keep], descriptors=features.descriptors[keep], clear_keypoints=clear
+        )
 
 
 def make_extractor(config: Config) -> Extractor:

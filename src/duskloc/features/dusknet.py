@@ -16,7 +16,7 @@ from duskloc.types import Features, Frame
 _FOCAL = 262.0
 _FEWEST_PIXELS, _MOST_PIXELS = 70_000, 102_000
 _SIZE_STEP = 16
-_LEAST_DENSITY = 0.004  # keypoints a pixel
+_LEAST_DENSITY, _CLEAR_DENSITY = 0.004, 0.03  # keypoints a pixel; noise alone stays below the second
 PEAK_RADIUS = 2  # a keypoint is the highest pixel within this, and lies at the centroid of the same square
 _MARGIN = 3
 
@@ -27,10 +27,10 @@ class DuskNet:
         self._count = config.features.keypoints
         self.identity = f"dusknet:{self._network.digest}"
 
-    def __call__(self, frame: Frame) -> Features:
-        grey = _reduce(to_grey(frame.image), _working_size(frame))
+    def __call__(self, frame: Frame, zoom: float = 1.0) -> Features:
+        grey = _reduce(to_grey(frame.image), _working_size(frame, zoom))
         heat, fine, coarse, place = self._network(normalize_contrast(grey)[None, None])
-        points = _peaks(heat, self._count)
+        points, heights = _peaks(heat, self._count)
         scale = np.divide(frame.image.shape[1::-1], grey.shape[::-1], dtype=np.float32)
         return Features(
             frame.stamp,
@@ -39,15 +39,16 @@ class DuskNet:
             place,
             keypoints=(points + 0.5) * scale - 0.5,
             descriptors=stored_descriptors(_sample(fine, points, 4) + _sample(coarse, points, 8)),
-            pixel_size=max(1.0, float(scale.mean())),
+            pixel_size=float(scale.mean()),
+            clear_keypoints=int((heights > np.log(_CLEAR_DENSITY)).sum()),
             brightness=cv2.mean(grey)[0] / np.iinfo(frame.image.dtype).max,
         )
 
 
-def _working_size(frame: Frame) -> tuple[int, int]:
+def _working_size(frame: Frame, zoom: float) -> tuple[int, int]:
     height, width = frame.image.shape[:2]
     wanted = width * height * (_FOCAL / frame.camera.focal) ** 2 if frame.camera else 0
-    scale = (np.clip(wanted, _FEWEST_PIXELS, _MOST_PIXELS) / (width * height)) ** 0.5
+    scale = zoom * (np.clip(wanted, _FEWEST_PIXELS, _MOST_PIXELS) / (width * height)) ** 0.5
     columns, rows = (_SIZE_STEP * max(1, round(side * scale / _SIZE_STEP)) for side in (width, height))
     return columns, rows
 
@@ -61,8 +62,8 @@ def _reduce(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(grey.astype(np.float32), size, interpolation=method)
 
 
-def _peaks(heat: np.ndarray, count: int) -> np.ndarray:
-    """(N, 2) sub-pixel x, y of the highest peaks, best first."""
+def _peaks(heat: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 2) sub-pixel x, y of the highest peaks, best first, and their heights."""
     is_peak = (heat >= cv2.dilate(heat, np.ones((2 * PEAK_RADIUS + 1,) * 2, np.uint8))) & (
         heat > np.log(_LEAST_DENSITY)
     )
@@ -73,7 +74,7 @@ def _peaks(heat: np.ndarray, count: int) -> np.ndarray:
     around = (np.indices((2 * PEAK_RADIUS + 1,) * 2).reshape(2, -1).T - PEAK_RADIUS).astype(np.float32)
     weights = np.exp(heat.ravel()[found[:, None] + (around @ (1, width)).astype(int)])
     offsets = weights @ around / weights.sum(1, keepdims=True)
-    return np.column_stack([found % width, found // width]).astype(np.float32) + offsets
+    return np.column_stack([found % width, found // width]).astype(np.float32) + offsets, heat.ravel()[found]
 
 
 def _sample(field: np.ndarray, points: np.ndarray, stride: int) -> np.ndarray:

@@ -30,6 +30,7 @@ class Alignment:
     similarities: np.ndarray  # (M,)
     errors: np.ndarray  # (M,) pixels
     expected: np.ndarray  # (E, 2) where the landmarks in view should appear
+    familiarity: np.ndarray  # (E,) 1 for a landmark seen as it was mapped, 0 for one seen from too far another way
 
 
 class Aligner:
@@ -41,7 +42,7 @@ class Aligner:
     def __call__(self, view: View, guess: Pose, radius: float, exclude: int | None = None) -> Alignment:
         """`radius` is how many pixels a landmark may lie from where the `guess` puts it."""
         keyframes = self.keyframes_near(guess)
-        landmarks, expected = self._in_view(view, guess, keyframes[keyframes != exclude])
+        landmarks, expected, familiarity = self._in_view(view, guess, keyframes[keyframes != exclude])
         near = view.tree.query(expected, 2 if radius <= 6 else 4 if radius <= 12 else 10, distance_upper_bound=radius)[
             1
         ]
@@ -67,7 +68,7 @@ class Aligner:
         errors = matches.errors(pose)
         inliers = errors < INLIER
         found_again = (values[inliers] for values in (rows, landmarks[columns], similarities, errors))
-        return Alignment(view, pose, information, int(keyframes[0]), *found_again, expected=expected)  # type: ignore[misc]
+        return Alignment(view, pose, information, int(keyframes[0]), *found_again, expected, familiarity)  # type: ignore[misc]
 
     def keyframes_near(self, pose: Pose) -> np.ndarray:
         return self._stances.query(_stance(pose), range(1, min(_KEYFRAMES, self._stances.n) + 1))[1]
@@ -76,19 +77,19 @@ class Aligner:
         positions, spreads = self.landmarks.positions[landmarks], self.landmarks.spreads[landmarks]
         return Correspondences(view.points[keypoints], positions, spreads, view.focal)
 
-    def _in_view(self, view: View, pose: Pose, keyframes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The landmarks most likely to be recognized from `pose`, and where they should appear."""
+    def _in_view(self, view: View, pose: Pose, keyframes: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The landmarks most likely to be recognized from `pose`, where they should appear, and their familiarity."""
         landmarks, sightings = np.unique(self.landmarks.seen_by_any(keyframes), return_counts=True)
         positions = self.landmarks.positions[landmarks]
         points = project(pose, positions, view.focal)
         inside = np.flatnonzero((np.abs(points - view.centre) < view.reach).all(1))
-        now, then = pose[:3, 3] - positions[inside], self.landmarks.viewpoints[landmarks[inside]]
-        distance, mapped_distance = (np.sqrt(np.einsum("ni,ni->n", ray, ray)) for ray in (now, then))
-        angle = np.arccos(np.clip(np.einsum("ni,ni->n", now, then) / (distance * mapped_distance), -1, 1))
-        change = np.maximum(angle / _WIDEST_ANGLE, np.abs(np.log(distance / mapped_distance)) / np.log(_GREATEST_ZOOM))
+        now, then = (pose[:3, 3] - positions[inside]) / view.focal, self.landmarks.footprints[landmarks[inside]]
+        size, mapped_size = (np.sqrt(np.einsum("ni,ni->n", ray, ray)) for ray in (now, then))
+        angle = np.arccos(np.clip(np.einsum("ni,ni->n", now, then) / (size * mapped_size), -1, 1))
+        change = np.maximum(angle / _WIDEST_ANGLE, np.abs(np.log(size / mapped_size)) / np.log(_GREATEST_ZOOM))
         promise = sightings[inside] * (1 - change)
-        best = inside[np.argsort(-promise, kind="stable")[: min(_MOST_LANDMARKS, int((promise > 0).sum()))]]
-        return landmarks[best], points[best]
+        best = np.argsort(-promise, kind="stable")[: min(_MOST_LANDMARKS, int((promise > 0).sum()))]
+        return landmarks[inside[best]], points[inside[best]], 1 - change[best]
 
 
 def _stance(map_from_camera: Pose) -> np.ndarray:

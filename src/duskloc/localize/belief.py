@@ -13,7 +13,7 @@ _JITTER_A_SECOND = np.repeat([0.002, 0.002], 3) ** 2
 
 _FIRST_SPEED = np.repeat([1.0, 1.0], 3)  # m/s and rad/s, before any is measured
 _AGILITY = np.repeat([0.6, 1.2], 3)  # how much the velocity may change in a second, as a random walk
-_LASTING_ERROR = np.diag(np.repeat([0.01, np.radians(0.2)], 3) ** 2)  # the map's own: repeated fixes do not cancel it
+_SLACK = np.diag(np.repeat([0.02, np.radians(0.5)], 3) ** 2)  # for what no model holds: bumps, rolling shutters, clocks
 _GATE = 40.0  # on a chi-square of 6 degrees, with room for errors that are not normal
 
 
@@ -28,7 +28,7 @@ class Belief:
 
     @property
     def covariance(self) -> np.ndarray:
-        return self._covariance[:6, :6] + _LASTING_ERROR
+        return self._covariance[:6, :6]
 
     def follow(self, odom_from_before: Pose, odom_from_now: Pose, seconds: float) -> None:
         moved = self.map_from_camera @ invert(odom_from_before) @ odom_from_now
@@ -49,7 +49,7 @@ class Belief:
 
     def agrees(self, map_from_camera: Pose, covariance: np.ndarray) -> bool:
         surprise = difference(map_from_camera, self.map_from_camera)
-        return bool(surprise @ np.linalg.solve(self.covariance + covariance, surprise) < _GATE)
+        return bool(surprise @ np.linalg.solve(self.covariance + covariance + _SLACK, surprise) < _GATE)
 
     def correct(self, map_from_camera: Pose, covariance: np.ndarray) -> None:
         gain = np.linalg.solve(self._covariance[:6, :6] + covariance, self._covariance[:6]).T

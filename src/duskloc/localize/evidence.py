@@ -14,6 +14,8 @@ from duskloc.types import Fix
 _CELL, _REGION = 12, 32  # pixels of a `View`
 _DOUBTFUL, _CERTAIN = 0.55, 0.8  # descriptor similarities that count for nothing, and in full
 _STRONG_KEYPOINTS = 300
+_PLAIN_REGIONS = 8
+_FULL_SUPPORT = 50
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,9 @@ class Bar:
     recall: float
 
 
-FROM_COLD = Bar(support=14, recall=0.4)
+FROM_COLD = Bar(support=10, recall=0.3)
 # With a good guess, each landmark has one small spot in which to match by chance, not the whole image.
-WITH_PRIOR = Bar(support=6, recall=0.25)
+WITH_PRIOR = Bar(support=4, recall=0.15)
 
 # Three standard deviations of a published pose stay short of wrong, which is 50 cm or 15°.
 _LOOSEST_METRES, _LOOSEST_RADIANS = 0.13, np.radians(4)
@@ -40,12 +42,15 @@ class Evidence:
         weights *= np.exp(-(alignment.errors**2) / 8)
         # How many separate cells hold a convincing inlier.
         self.support = float(_best_in_cells(points[alignment.keypoints], weights, _CELL).sum())
-        # Of the regions where both the map and the frame have detail, the share in which they agree.
+        # Of the regions where the frame has detail and landmarks should be easy to find, the share where some were.
         found = np.minimum(_sum_in_cells(points[alignment.keypoints], weights, _REGION), 1)
-        mapped = np.minimum(_sum_in_cells(alignment.expected, None, _REGION) / 6, 1)
+        mapped = np.minimum(_sum_in_cells(alignment.expected, alignment.familiarity**2, _REGION) / 6, 1)
         visible = np.minimum(_sum_in_cells(points[:_STRONG_KEYPOINTS], None, _REGION) / 3, 1)
-        self.recall = float((found * mapped * visible).sum() / max((mapped * visible).sum(), 1))
-        self.covariance = _covariance(alignment)
+        self.recall = float((found * mapped * visible).sum() / ((mapped * visible).sum() + 2))
+        clear = _sum_in_cells(points[: alignment.view.features.clear_keypoints], None, _REGION) > 0
+        # Whether the frame plainly shows something else where landmarks should be, not merely too little to tell.
+        self.contradicts = (mapped * clear).sum() > _PLAIN_REGIONS and self.recall < WITH_PRIOR.recall
+        self.covariance = _covariance(alignment, self.support)
 
     def shortfall(self, bar: Bar) -> str:
         """Why the alignment may be of another place or mere chance; empty when it cannot."""
@@ -55,12 +60,15 @@ class Evidence:
             return f"only {self.recall:.0%} of what should be in view was found"
         return ""
 
-    def fix(self) -> Fix | str:
+    def fix(self, lasting: np.ndarray) -> Fix | str:
+        """`lasting` is the covariance that the map itself adds."""
         if not is_precise(self.covariance):
             return f"the landmarks in view fix the position only to {deviations(self.covariance)[0]:.2f} m"
         found = self.alignment
         pixels = found.view.pixels[found.keypoints]
-        return Fix(found.map_from_camera, self.covariance, found.keyframe, pixels=pixels, landmarks=found.landmarks)
+        return Fix(
+            found.map_from_camera, self.covariance + lasting, found.keyframe, pixels=pixels, landmarks=found.landmarks
+        )
 
 
 def deviations(covariance: np.ndarray) -> tuple[float, float]:
@@ -74,13 +82,13 @@ def is_precise(covariance: np.ndarray) -> bool:
     return metres < _LOOSEST_METRES and radians < _LOOSEST_RADIANS
 
 
-def _covariance(alignment: Alignment) -> np.ndarray:
-    """Neighbouring keypoints err together, as do the landmarks of one keyframe, so many are worth fewer."""
+def _covariance(alignment: Alignment, support: float) -> np.ndarray:
+    """From the geometry and the residuals. The less support, the more of the inliers are so by chance."""
     count = len(alignment.errors)
     noise = ((alignment.errors**2).sum() + 10) / (
         2 * count + 5
     )  # px² on each axis; a few inliers cannot vouch for less
-    return np.linalg.inv(alignment.information) * noise * (2 + count / 100)
+    return np.linalg.inv(alignment.information) * noise * (1 + _FULL_SUPPORT / max(support, 1))
 
 
 def _cells(points: np.ndarray, size: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from duskloc.view import View
 AMBIGUOUS = "the view fits more than one place"
 UNCALIBRATED = "the camera is not calibrated: publish CameraInfo with a non-zero K, or give a calibration file"
 
+_BEST_MAP = np.array([0.001, 0.0002])  # metres and radians
 _FEWEST_KEYPOINTS = 12
 _GROUPS, _GROUP_SIZE = 4, 4  # places tried at most, and keyframes matched for each
 _COVISIBLE = 0.15  # the share of a keyframe's landmarks that another of its group sees
@@ -34,6 +35,8 @@ class Search:
 class GeometricLocator:
     def __init__(self, map_: Map, config: Config) -> None:
         self.align = Aligner(map_)
+        # The map's own error, which no number of fixes averages away. Refinement mends jitter, not drift.
+        self.lasting = np.diag(np.repeat(self.align.landmarks.doubt**2 + _BEST_MAP**2, 3))
         self._proposer = Proposer(map_, self.align)
         self._index = PlaceIndex(map_.places)
         self._candidates = config.localize.candidates
@@ -43,7 +46,7 @@ class GeometricLocator:
         if features.camera is None:
             return UNCALIBRATED
         search = self.search(View(features), exclude=exclude)
-        return search.reason or search.poses[0].fix()
+        return search.reason or search.poses[0].fix(self.lasting)
 
     def search(self, view: View, hint: Pose | None = None, exclude: int | None = None) -> Search:
         """Every place that the view may be of. The surroundings of `hint` are tried first."""
@@ -77,7 +80,7 @@ class GeometricLocator:
     def _examine(self, view: View, pose: Pose, exclude: int | None) -> Evidence:
         """A pose from one part of the view is off in the others, so a weak one gets a second chance to spread."""
         first = Evidence(self.align(view, pose, 8, exclude))
-        if not FROM_COLD.support / 3 < first.support < 3 * FROM_COLD.support:
+        if first.support < FROM_COLD.support / 3 or first.recall > 2 * FROM_COLD.recall:
             return first
         second = Evidence(self.align(view, first.alignment.map_from_camera, 12, exclude))
         return second if second.support > first.support else first

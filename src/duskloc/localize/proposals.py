@@ -14,7 +14,7 @@ _MOST_LANDMARKS = 2500
 _MOST_MATCHES, _FEWEST_INLIERS = 150, 8
 _ITERATIONS = 600
 _VOTERS = 200
-_ROLLS = np.radians([0, 35, -35, 70, -70, 105, -105, 150, -150])
+_ROLLS = np.radians([0, 36, -36, 72, -72, 108, -108, 144, -144, 180])
 
 
 class Proposer:

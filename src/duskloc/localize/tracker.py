@@ -27,6 +27,7 @@ class Tracker:
         self._undecided: list[Pose] = []  # the places of the last ambiguous view
         self._last: tuple[int, Pose | None] | None = None  # stamp and odometry
         self._has_tracked = False
+        self._is_contradicted = False  # by a view since the last fix: the belief is kept, but not published
 
     def set_pose(self, map_from_camera: Pose, covariance: np.ndarray) -> None:
         self.reset()
@@ -35,12 +36,13 @@ class Tracker:
     def __call__(self, features: Features, odom_from_camera: Pose | None) -> Estimate:
         self._predict(features.stamp, odom_from_camera)
         found = self._observe(View(features)) if features.camera else UNCALIBRATED
-        fix = found if isinstance(found, str) else found.fix()
+        fix = found if isinstance(found, str) else found.fix(self._locator.lasting)
         raw, reason = (fix, "") if isinstance(fix, Fix) else (None, fix)
-        if self._belief and not self._challenger and is_precise(self._belief.covariance):
+        if self._belief and not (self._challenger or self._is_contradicted) and is_precise(self._belief.covariance):
             self._has_tracked = True
             state = State.COASTING if isinstance(found, str) else State.TRACKING
-            return Estimate(features.stamp, state, self._belief.map_from_camera, self._belief.covariance, raw, reason)
+            covariance = self._belief.covariance + self._locator.lasting
+            return Estimate(features.stamp, state, self._belief.map_from_camera, covariance, raw, reason)
         if self._challenger or reason == AMBIGUOUS:
             return Estimate(features.stamp, State.AMBIGUOUS, reason=reason)
         return Estimate(features.stamp, State.LOST if self._has_tracked else State.INITIALIZING, reason=reason)
@@ -82,13 +84,14 @@ class Tracker:
         if not len(view) or radius > 2 * _WIDEST:
             return None
         evidence = Evidence(self._locator.align(view, belief.map_from_camera, np.clip(radius, _NARROWEST, _WIDEST)))
+        self._is_contradicted |= evidence.contradicts
         bar = WITH_PRIOR if radius < _WIDEST else FROM_COLD
         return evidence if not evidence.shortfall(bar) and _agrees(belief, evidence) else None
 
     def _accept(self, evidence: Evidence) -> Evidence:
         assert self._belief
         self._belief.correct(evidence.alignment.map_from_camera, evidence.covariance)
-        self._challenger, self._undecided = None, []
+        self._adopt(self._belief)
         return evidence
 
     def _relocate(self, evidence: Evidence) -> Evidence | str:
@@ -103,8 +106,11 @@ class Tracker:
                 self._challenger = Belief(pose, evidence.covariance)
             if self._challenger.fixes + 1 < _FIXES_TO_JUMP:
                 return "the view contradicts the track; waiting for more fixes that agree"
-        self._belief, self._challenger, self._undecided = Belief(pose, evidence.covariance), None, []
+        self._adopt(Belief(pose, evidence.covariance))
         return evidence
+
+    def _adopt(self, belief: Belief) -> None:
+        self._belief, self._challenger, self._undecided, self._is_contradicted = belief, None, [], False
 
 
 def _agrees(belief: Belief, evidence: Evidence) -> bool:

@@ -75,7 +75,7 @@ def _assemble(keyframes: Keyframes, config: Config) -> Map:
     if config.localize.method == "geometry":
         landmarks, poses = build_landmarks(features, poses, Lazy(len(survey), survey.depth), places, config)
     else:
-        appearance = _appearance(features)
+        appearance = _appearance(features[0])
     cameras = tuple(rig.camera for rig in survey.rigs)
     return Map(config, keyframes.identity, survey.stamps, poses, cameras, places, landmarks, appearance, survey=survey)
 

@@ -6,7 +6,7 @@ import logging
 import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from threading import Lock
@@ -68,7 +68,10 @@ class Keyframes:
         self._enhance = make_enhancer(self._config)
         self._extractors, self._lock = {self._mask: make_extractor(self._config)}, Lock()
         self.identity = self._extractors[self._mask].identity
-        self._recipe = self.identity + config.model_dump_json(exclude={"runtime", "source", "localize", "mapping"})
+        self._scales = self._extractors[self._mask].scales
+        self._recipe = f"{self.identity} {self._scales}" + config.model_dump_json(
+            exclude={"runtime", "source", "localize", "mapping"}
+        )
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -103,18 +106,23 @@ class Keyframes:
         poses = np.array([entry.map_from_camera for entry in self._entries], float)
         return Survey(stamps, poses, tuple(entry.rig for entry in self._entries), blobs("jpeg"), blobs("png"))
 
-    def features(self) -> Sequence[Features]:
+    def features(self) -> list[Sequence[Features]]:
+        """For each scale, the features of each keyframe."""
+
         @lru_cache(REMEMBERED)
-        def load(k: int) -> Features:
-            stored = self._read(k, _feature_names())
-            values: Any = {name: array if array.ndim else array.item() for name, array in stored.items()}
+        def load(scale: int, k: int) -> Features:
+            stored = self._read(k, [f"{name}{scale}" for name in _feature_names()]).values()
+            values: Any = {
+                name: array if array.ndim else array.item()
+                for name, array in zip(_feature_names(), stored, strict=True)
+            }
             return Features(stamp=self._entries[k].stamp, camera=self._entries[k].rig.camera, **values)
 
-        return Lazy(len(self), load)
+        return [Lazy(len(self), partial(load, scale)) for scale in range(self._scales)]
 
     def places(self) -> np.ndarray:
         """(K, P). A descriptor with a NaN in it becomes zero, which is like no place."""
-        places = np.array([self._read(k, ["place"])["place"] for k in range(len(self))], np.float32)
+        places = np.array([self._read(k, ["place0"])["place0"] for k in range(len(self))], np.float32)
         places[~np.isfinite(places).all(axis=1)] = 0
         return places
 
@@ -125,8 +133,8 @@ class Keyframes:
         digest.update(np.ascontiguousarray(frame.image).data)
         path = self._scratch / f"{digest.hexdigest()[:32]}.npz"
         if not (is_resumed := _is_whole(path)):
-            features = self._extractor(rig.mask).for_map(self._enhance(frame))
-            arrays = {name: value for name in _feature_names() if (value := getattr(features, name)) is not None}
+            scales = enumerate(self._extractor(rig.mask).for_map(self._enhance(frame)))
+            arrays = {f"{name}{scale}": getattr(found, name) for scale, found in scales for name in _feature_names()}
             with NamedTemporaryFile(dir=self._scratch, delete=False) as file:
                 np.savez(file, jpeg=np.frombuffer(jpeg(), np.uint8), png=np.frombuffer(png, np.uint8), **arrays)
             Path(file.name).replace(path)
@@ -151,7 +159,7 @@ class Keyframes:
 
     def _read(self, keyframe: int, names: Iterable[str]) -> dict[str, np.ndarray]:
         with np.load(self._entries[keyframe].path) as stored:
-            return {name: stored[name] for name in names if name in stored.files}
+            return {name: stored[name] for name in names}
 
 
 def masked_extractor(config: Config, mask: str) -> Extractor:

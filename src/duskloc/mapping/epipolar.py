@@ -6,7 +6,7 @@ from duskloc.geometry import Pose, invert, skew
 from duskloc.matching import Matches, mutual, similar_pairs
 from duskloc.view import View
 
-_SIMILAR, _UNMISTAKABLE = 0.6, 0.8
+_SIMILAR, _UNMISTAKABLE = 0.68, 0.8
 _NEAREST_SCENE = 0.3  # metres
 
 

@@ -11,22 +11,20 @@ from duskloc.mapping.triangulate import renumber, sum_by, triangulate
 
 _SIGHTINGS_A_KEYFRAME = 150
 _STEPS = 8
-_METRES_A_RADIAN = 2.3  # laser SLAM is good to about 2 cm and 0.5°
 # Keypoints' errors are not independent, and no calibration is perfect: the images count for less than they claim.
 _PIXEL_DEVIATION = 2.0
 
 
-def refine_poses(sightings: Sightings, tracks: np.ndarray, given: np.ndarray, disagreement: float) -> np.ndarray:
-    """`disagreement`, in pixels, says how far the `given` poses may be trusted."""
+def refine_poses(sightings: Sightings, tracks: np.ndarray, given: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+    """`doubt` is how many metres and radians the `given` poses may be off."""
     chosen = _long_tracks(sightings, tracks)
     if not chosen.any():
         return given
     sightings, tracks = sightings[chosen], renumber(tracks[chosen])
-    radians = disagreement / np.median(sightings.focals)
-    prior = np.tile(np.repeat([_METRES_A_RADIAN * radians, radians], 3) ** -2.0, len(given))
+    prior = np.tile(np.repeat(doubt, 3) ** -2.0, len(given))
     poses, points = given, triangulate(sightings, tracks, given)[0]
     moved = np.zeros(6 * len(given))
-    for scale in np.geomspace(max(2 * disagreement, 1), 1, _STEPS):
+    for scale in np.geomspace(max(2 * doubt[1] * np.median(sightings.focals), 1), 1, _STEPS):
         pose_step, point_step = _step(sightings, tracks, poses, points, scale, prior, moved)
         moved += pose_step.ravel()
         turns = Rotation.from_rotvec(pose_step[:, 3:]).as_matrix()

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from duskloc.mapping.sightings import Sightings
 from duskloc.matching import best_of_each
 
-_ROUNDS, _GUESSES = 3, 3
+_ROUNDS, _GUESSES = 4, 3
 
 
 def sum_by(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

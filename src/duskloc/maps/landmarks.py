@@ -10,12 +10,13 @@ import numpy as np
 class Landmarks:
     positions: np.ndarray  # (L, 3) float64 metres in the map
     descriptors: np.ndarray  # (L, D) like `Features.descriptors`: the mean over the keyframes that see it
-    viewpoints: np.ndarray  # (L, 3) float32 metres from the landmark to where it is typically seen from
+    footprints: np.ndarray  # (L, 3) float32: points to where it is seen from; as long as a pixel of a `View` is there
     spreads: np.ndarray  # (L, 3) float32 metres: one standard deviation along the least certain direction
     errors: np.ndarray  # (L,) float32 mean reprojection error, in pixels of the keyframes
     offsets: np.ndarray  # (K + 1,) int64: keyframe k sees `seen[offsets[k]:offsets[k + 1]]`
     seen: np.ndarray  # (O,) int32 landmark numbers
     up: np.ndarray  # (3,) the direction of the map that points to the top of the image in every descriptor
+    doubt: np.ndarray  # (2,) metres and radians: how far the poses given for mapping were off, as the images tell
 
     def seen_by(self, keyframe: int) -> np.ndarray:
         return self.seen[self.offsets[keyframe] : self.offsets[keyframe + 1]]
@@ -27,10 +28,10 @@ class Landmarks:
     def check(self, keyframes: int) -> None:
         """Raises ValueError unless the arrays fit each other and a map of so many keyframes."""
         count = len(self.positions)
-        if any(vectors.shape != (count, 3) for vectors in (self.positions, self.viewpoints, self.spreads)):
-            raise ValueError("the landmarks' positions, viewpoints and spreads are not all L×3")
-        if self.up.shape != (3,):
-            raise ValueError("the landmarks' upward direction is not a vector")
+        if any(vectors.shape != (count, 3) for vectors in (self.positions, self.footprints, self.spreads)):
+            raise ValueError("the landmarks' positions, footprints and spreads are not all L×3")
+        if self.up.shape != (3,) or self.doubt.shape != (2,):
+            raise ValueError("the landmarks' upward direction or their doubt has the wrong shape")
         if self.descriptors.ndim != 2 or len(self.descriptors) != count or self.errors.shape != (count,):
             raise ValueError("there is not one descriptor and one error for each landmark")
         if self.offsets.shape != (keyframes + 1,) or self.offsets.dtype.kind != "i" or self.seen.dtype.kind != "i":

@@ -21,12 +21,17 @@ def light_field(size: int, rng: np.random.Generator) -> np.ndarray:
     return field * _shadows(size, rng) if rng.random() < 0.3 else field
 
 
-def surface_response(rng: np.random.Generator) -> np.ndarray:
-    """(256,) linear light for each 8-bit value. Sometimes not monotone: when lamps move, faces swap brightness."""
-    light = np.linspace(0, 1, 256) ** rng.uniform(1.5, 2.9)
-    if rng.random() < 0.25:
-        light *= np.exp(np.interp(np.arange(256), np.linspace(0, 255, 6), rng.normal(0, 0.7, 6)))
-    return (light / light.max()).astype(np.float32)
+def reshading(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Gains that give each surface a new brightness and keep its texture: when lamps move, edges change sign."""
+    size = len(bgr)
+    grey = cv2.cvtColor(cv2.resize(bgr, (size // 2, size // 2), interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2GRAY)
+    for _ in range(3):
+        grey = cv2.medianBlur(grey, 5)
+    levels = np.arange(256)
+    gains = np.exp(np.interp(levels, np.linspace(0, 255, 5), rng.normal(0, 1.0, 5))) * (levels + 20) ** -rng.uniform(
+        1, 5.5
+    )
+    return cv2.LUT(cv2.resize(grey, (size, size)), (gains / gains.max()).astype(np.float32))
 
 
 def polygon(size: int, reach: float, rng: np.random.Generator) -> np.ndarray:

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from duskloc.train.features.lighting import light_field, surface_response
+from duskloc.train.features.lighting import light_field, reshading
 
 _NOISE_SIZE = 2048
 _RAW_WHITE, _RAW_BLACK = 56_000, 8_000  # 16-bit levels; the pedestal keeps negative noise through demosaicing
@@ -13,12 +13,14 @@ _RAW_WHITE, _RAW_BLACK = 56_000, 8_000  # 16-bit levels; the pedestal keeps nega
 
 def record(bgr: np.ndarray, darkness: float, rng: np.random.Generator) -> np.ndarray:
     """The grey uint8 image that the camera makes of a square photograph. `darkness` runs from 0 (day) to 1."""
-    light = cv2.LUT(_mosaic(bgr), surface_response(rng))
+    light = cv2.LUT(_mosaic(bgr), np.linspace(0, 1, 256, dtype=np.float32) ** rng.uniform(1.5, 2.9))
+    if rng.random() < 0.2:
+        light *= reshading(bgr, rng)
     light[0::2, 0::2] *= np.exp(rng.normal(0, 0.35))  # colour cast
     light[1::2, 1::2] *= np.exp(rng.normal(-0.1, 0.45))
     light *= light_field(len(light), rng)
     mean_electrons = 1000 * 0.0006**darkness  # down to 0.6 a pixel
-    electrons = _expose(light * np.float32(mean_electrons / (cv2.mean(light)[0] + 1e-6)), rng)
+    electrons = _expose(light * np.float32(mean_electrons / (cv2.mean(light)[0] + 1e-12)), rng)
     mean_output = np.exp(rng.uniform(np.log(0.3) - 6 * min(1.0, darkness + 0.3), np.log(0.4) - 3 * darkness))
     return _develop(electrons, mean_output / mean_electrons, rng)
 

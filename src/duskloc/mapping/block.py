@@ -1,0 +1,89 @@
+"""Maps one block of keyframes: match, link into tracks, refine the poses, triangulate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from duskloc.geometry import roll_of
+from duskloc.mapping.epipolar import guided_matches
+from duskloc.mapping.parallel import in_parallel
+from duskloc.mapping.refine import refine_poses
+from duskloc.mapping.sightings import Sightings
+from duskloc.mapping.triangulate import find_tracks, renumber, sum_by, triangulate
+from duskloc.maps import Landmarks
+from duskloc.matching import stored_descriptors
+from duskloc.view import View
+
+_TOLERANCE = 2.0  # pixels of a `View`
+_LONE_KEYPOINTS = 250  # with a depth, one sighting makes a landmark, for so many of a keyframe's strongest
+_VAGUEST = 0.2  # the largest standard deviation of a landmark, as a share of its distance
+_ALIKE_PAIR = 0.7  # two views cannot check each other along the epipolar line, so they must look this alike
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    views: list[View]
+    map_from_cameras: np.ndarray  # (K, 4, 4)
+    depths: list[np.ndarray | None]
+    pairs: np.ndarray  # (P, 2) views to match
+    own: np.ndarray  # the views that the block answers for; the others are their partners from other blocks
+
+
+def map_block(
+    block: Block, up: np.ndarray, doubt: np.ndarray, refine: bool, threads: int
+) -> tuple[Landmarks, np.ndarray]:
+    """The landmarks that the block's own keyframes see, and the poses after refinement."""
+    views, poses = block.views, block.map_from_cameras
+    for view, pose in zip(views, poses, strict=True):
+        view.descriptors = view.upright(roll_of(pose, up))
+    sightings, starts = Sightings.of(views, block.depths), np.cumsum([0, *map(len, views)])
+    tolerance = 1.5 * _TOLERANCE + (3 * doubt[1] * views[0].focal if refine else 0)
+
+    def link(pair: np.ndarray) -> np.ndarray:
+        matches = guided_matches(views[pair[0]], views[pair[1]], block.map_from_cameras[pair], tolerance)
+        return np.column_stack(matches[:2]) + starts[pair]
+
+    links = np.concatenate([np.zeros((0, 2), np.int64), *in_parallel(link, block.pairs, threads)])
+    if refine:
+        tracks = find_tracks(sightings, links, poses, tolerance)
+        poses = refine_poses(sightings[tracks >= 0], tracks[tracks >= 0], poses, doubt)
+    tracks = find_tracks(sightings, links, poses, _TOLERANCE)
+    return Landmarks(*_sound_points(views, sightings, tracks, poses, block.own), up=up, doubt=doubt), poses  # type: ignore[misc]
+
+
+def _sound_points(
+    views: list[View], sightings: Sightings, tracks: np.ndarray, poses: np.ndarray, own: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The arrays of `Landmarks`, for the tracks that fix a point well and that the `own` keyframes see."""
+    ranks = np.concatenate([np.arange(len(view)) for view in views])
+    alone = (tracks < 0) & (sightings.depths > 0) & (ranks < _LONE_KEYPOINTS)
+    tracks[alone] = tracks.max(initial=-1) + 1 + np.arange(alone.sum())
+    used = np.flatnonzero(tracks >= 0)
+    numbers = renumber(tracks[used])
+    used = used[sightings[used].errors(triangulate(sightings[used], numbers, poses)[0][numbers], poses) < _TOLERANCE]
+    sightings, tracks = sightings[used], renumber(tracks[used])
+    points, information = triangulate(sightings, tracks, poses)
+    lengths = np.bincount(tracks)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return (sum_by(tracks, values, len(points)).T / lengths).T.astype(np.float32)
+
+    certainties, axes = np.linalg.eigh(information)
+    spreads = axes[..., 0] / np.sqrt(np.maximum(certainties[:, :1], 1e-6))
+    to_cameras = poses[sightings.keyframes, :3, 3] - points[tracks]
+    descriptors = mean(np.concatenate([view.descriptors for view in views])[used])
+    pixel_sizes = np.array([view.features.pixel_size for view in views])[sightings.keyframes]
+    errors = mean(sightings.errors(points[tracks], poses) * pixel_sizes)
+    keep = np.linalg.norm(spreads, axis=1) < _VAGUEST * np.linalg.norm(mean(to_cameras), axis=1)
+    keep &= (lengths > 2) | (2 * (descriptors**2).sum(1) - 1 > _ALIKE_PAIR)
+    keep &= mean(np.isin(sightings.keyframes, own).astype(float)) > 0
+    kept = keep[tracks]
+    return (
+        points[keep],
+        stored_descriptors(descriptors[keep], views[0].features.descriptors.dtype),
+        mean(to_cameras / sightings.focals[:, None])[keep],
+        spreads[keep].astype(np.float32),
+        errors[keep],
+        np.searchsorted(sightings.keyframes[kept], np.arange(len(views) + 1)),
+        renumber(tracks[kept]).astype(np.int32),
+    )

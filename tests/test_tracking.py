@@ -1,0 +1,110 @@
+"""From frame to frame: coasting, kidnaps, twin corridors and starting from a given pose."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from duskloc import Map, Pipeline, State, load_config, sim
+from duskloc.geometry import planar_pose, separation
+from duskloc.mapping import build_map
+
+CAMERA = sim.pinhole(320, 240)
+
+
+@pytest.fixture
+def pipeline(map_folder):
+    return Pipeline(Map.open(map_folder))
+
+
+@pytest.fixture(scope="module")
+def twins(tmp_path_factory):
+    """A building with two corridors that look the same, and its map."""
+    building = sim.Building(seed=0, rooms=4, twins=True)
+    survey = sim.survey(building, CAMERA, step=0.4, visit_rooms=False)
+    return building, build_map(survey, tmp_path_factory.mktemp("twins") / "map", load_config())
+
+
+def run(pipeline, samples, odometry=True):
+    """The estimates, and their errors in metres; NaN where there is no pose."""
+    estimates = [pipeline(s.frame, s.odom_from_camera if odometry else None) for s in samples]
+    poses = [np.full((4, 4), np.nan) if e.map_from_camera is None else e.map_from_camera for e in estimates]
+    return estimates, separation(np.array(poses), np.array([s.map_from_camera for s in samples]))[0]
+
+
+def covered(sample):
+    return replace(sample, frame=replace(sample.frame, image=np.zeros_like(sample.frame.image)))
+
+
+def down_the_corridor(building, xs):
+    return list(sim.Recording(building, [planar_pose(x, -2.6, 0) for x in xs], CAMERA, light="dim", rate=10))
+
+
+@pytest.mark.parametrize("odometry", [True, False])
+def test_every_frame_of_a_night_drive_has_a_pose(pipeline, building, odometry):
+    estimates, metres = run(pipeline, list(sim.drive(building, light="night", frames=40, rate=15)), odometry)
+    assert {estimate.state for estimate in estimates} == {State.TRACKING} and metres.max() < 0.06
+
+
+def test_a_covered_lens_coasts_and_is_lost_before_it_is_wrong(pipeline, building):
+    samples = list(sim.drive(building, CAMERA, light="dim", frames=90, rate=5))
+    estimates, metres = run(pipeline, [*samples[:3], *map(covered, samples[3:-2]), *samples[-2:]])
+    states = [estimate.state for estimate in estimates]
+    coasted = states.count(State.COASTING)
+    assert states == [State.TRACKING] * 3 + [State.COASTING] * coasted + [State.LOST] * (85 - coasted) + states[:2]
+    assert 10 <= coasted < 60 and np.nanmax(metres) < 0.3
+    assert (np.diff([np.linalg.det(estimate.covariance) for estimate in estimates[2 : 3 + coasted]]) > 0).all()
+    assert all(estimate.fix is None and estimate.reason for estimate in estimates[3:-2])
+
+
+def test_without_odometry_it_coasts_for_a_moment_only(pipeline, building):
+    samples = list(sim.drive(building, CAMERA, light="dim", frames=25))
+    estimates, metres = run(pipeline, [*samples[:8], *map(covered, samples[8:])], odometry=False)
+    assert estimates[8].state is State.COASTING and estimates[-1].state is State.LOST and np.nanmax(metres) < 0.1
+
+
+@pytest.mark.parametrize("odometry", [True, False])
+def test_a_carried_robot_recovers_and_never_publishes_its_old_place(pipeline, building, odometry):
+    drive = sim.drive(building, CAMERA, light="dim")
+    carried = [drive[number + 250] for number in range(5, 12)]
+    blind_to_it = [replace(s, odom_from_camera=drive[5 + n].odom_from_camera) for n, s in enumerate(carried)]
+    restamped = [replace(s, frame=replace(s.frame, stamp=drive.stamps[5 + n])) for n, s in enumerate(blind_to_it)]
+    estimates, metres = run(pipeline, [*(drive[number] for number in range(5)), *restamped], odometry)
+    assert [estimate.state for estimate in estimates[5:8]] == [State.AMBIGUOUS, State.AMBIGUOUS, State.TRACKING]
+    assert np.nanmax(metres) < 0.1 and metres[-1] < 0.05
+
+
+def test_a_robot_carried_off_the_map_stops_publishing(pipeline, building):
+    here, there = (list(sim.drive(place, CAMERA, light="dim", frames=20)) for place in (building, sim.Building(seed=5)))
+    estimates, _ = run(pipeline, here[:5] + there[5:])
+    assert all(estimate.map_from_camera is None for estimate in estimates[5:])
+
+
+def test_one_stray_frame_does_not_move_the_track(pipeline, building):
+    drive = sim.drive(building, CAMERA, light="dim")
+    samples = [drive[number] for number in range(8)]
+    samples[4] = replace(samples[4], frame=replace(drive[250].frame, stamp=samples[4].stamp))
+    estimates, metres = run(pipeline, samples)
+    assert estimates[4].map_from_camera is None and np.delete(metres, 4).max() < 0.05
+
+
+def test_stamps_that_go_back_start_afresh(pipeline, building):
+    drive = sim.drive(building, CAMERA, light="dim")
+    assert run(pipeline, [drive[number] for number in (250, 251, 252, 0, 1)])[1].max() < 0.05
+
+
+def test_twin_corridors_are_ambiguous_from_cold_however_long_one_looks(twins):
+    building, map_ = twins
+    estimates, _ = run(Pipeline(map_), down_the_corridor(building, [0.0] * 12))
+    assert {estimate.state for estimate in estimates} == {State.AMBIGUOUS}
+    assert all(estimate.map_from_camera is None for estimate in estimates)
+
+
+def test_a_rough_initial_pose_tells_twins_apart_and_the_track_never_jumps(twins):
+    building, map_ = twins
+    pipeline, samples = Pipeline(map_), down_the_corridor(building, np.arange(-1, 1, 0.06))
+    pipeline.localize.set_pose(planar_pose(-0.7, -2.3, 0.2) @ sim.MOUNTING, np.diag([0.25, 0.25, 0, 0, 0, 0.07]))
+    samples[10:14] = map(covered, samples[10:14])
+    assert run(pipeline, samples)[1].max() < 0.1
+    pipeline.localize.reset()
+    assert pipeline(samples[-1].frame).state is State.AMBIGUOUS
