@@ -21,13 +21,13 @@ class View:
         camera = features.camera
         assert camera is not None
         rays = camera.unproject(features.keypoints)
-        usable = keep & (np.abs(rays) < _WIDEST).all(1)
+        usable = np.flatnonzero(keep & (np.maximum(*np.abs(rays).T) < _WIDEST))
         self.features = features
         self.focal = camera.focal / features.pixel_size
-        self.pixels = features.keypoints[usable]  # (N, 2) in the frame
-        self.points = rays[usable] * self.focal  # (N, 2)
-        self.descriptors = unit_descriptors(features.descriptors[usable])
-        low, high = self.points.min(0, initial=0), self.points.max(0, initial=0)
+        self.pixels = features.keypoints.take(usable, 0)  # (N, 2) in the frame
+        self.points = rays.take(usable, 0) * self.focal  # (N, 2)
+        self.descriptors = unit_descriptors(features.descriptors.take(usable, 0))
+        low, high = np.transpose([(axis.min(initial=0), axis.max(initial=0)) for axis in self.points.T])
         self.centre, self.reach = (low + high) / 2, (high - low) / 2 + 3  # the box that holds the keypoints
 
     def __len__(self) -> int:

@@ -1,4 +1,7 @@
-"""Given a rough pose, match the landmarks that should be in view where they should appear, and refine the pose."""
+"""Given a rough pose, match the landmarks that should be in view where they should appear, and refine the pose.
+
+Rows are gathered with `take`, which is several times faster than indexing by an array.
+"""
 
 from dataclasses import dataclass
 
@@ -8,15 +11,24 @@ from scipy.spatial import cKDTree
 from duskloc.geometry import Pose, roll_of
 from duskloc.localize.pnp import Correspondences, project, ransac, refine
 from duskloc.maps import Map
-from duskloc.matching import mutual, unit_descriptors
+from duskloc.matching import Matches, mutual, unit_descriptors
 from duskloc.view import View
 
 INLIER = 2.5  # pixels of a `View`
 _SIMILAR = 0.5
 _GAZE = 2.0  # metres: keyframes are near a pose when they stand near it and look at the same point this far ahead
-_KEYFRAMES = 30
-_MOST_LANDMARKS = 2000
+_KEYFRAMES = 24
 _WIDEST_ANGLE, _GREATEST_ZOOM = np.radians(50), 2.5  # beyond these a landmark no longer looks like its descriptor
+_NEEDS_CONSENSUS = 12.0  # pixels; within a wider radius, too many matches are false for a robust loss alone
+
+
+@dataclass(frozen=True, eq=False)
+class Expected:
+    """The landmarks that a pose should see."""
+
+    landmarks: np.ndarray  # (E,)
+    points: np.ndarray  # (E, 2) where they should appear
+    familiarity: np.ndarray  # (E,) 1 when seen as it was mapped, down to 0 when from too far another way
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,12 +37,11 @@ class Alignment:
     map_from_camera: Pose
     information: np.ndarray  # (6, 6) at 1 px of noise
     keyframe: int  # the nearest
+    expected: Expected
     keypoints: np.ndarray  # (M,) inliers, as rows of the view
     landmarks: np.ndarray  # (M,)
     similarities: np.ndarray  # (M,)
     errors: np.ndarray  # (M,) pixels
-    expected: np.ndarray  # (E, 2) where the landmarks in view should appear
-    familiarity: np.ndarray  # (E,) 1 for a landmark seen as it was mapped, 0 for one seen from too far another way
 
 
 class Aligner:
@@ -39,57 +50,64 @@ class Aligner:
         self.landmarks = map_.landmarks
         self._stances = cKDTree(_stance(map_.map_from_cameras))
 
-    def __call__(self, view: View, guess: Pose, radius: float, exclude: int | None = None) -> Alignment:
-        """`radius` is how many pixels a landmark may lie from where the `guess` puts it."""
+    def __call__(self, view: View, guess: Pose, radius: float, budget: int, exclude: int | None = None) -> Alignment:
+        """Looks for at most `budget` landmarks, each within `radius` pixels of where the `guess` puts it."""
         keyframes = self.keyframes_near(guess)
-        landmarks, expected, familiarity = self._in_view(view, guess, keyframes[keyframes != exclude])
-        near = view.tree.query(expected, 2 if radius <= 6 else 4 if radius <= 12 else 10, distance_upper_bound=radius)[
-            1
-        ]
-        columns, rank = np.nonzero(near < len(view))
-        rows = near[columns, rank]
-        descriptors = unit_descriptors(self.landmarks.descriptors[landmarks])
-        similarities = np.einsum(
-            "nd,nd->n", view.upright(roll_of(guess, self.landmarks.up))[rows], descriptors[columns]
-        )
-        alike = similarities > _SIMILAR
-        rows, columns, similarities = rows[alike], columns[alike], similarities[alike]
+        expected = self._expect(view, guess, keyframes[keyframes != exclude], budget)
+        rows, columns, similarities = self._candidates(view, guess, expected, radius)
+        landmarks = expected.landmarks
 
-        pose, first = guess, mutual(rows, columns, similarities)
-        matches = self.correspondences(view, first[0], landmarks[first[1]])
-        if radius > 12:
-            found = ransac(matches, 2 * INLIER, 200)
-            pose = pose if found is None else found
-        pose = refine(pose, matches, (min(radius / 2, 4), 2.0))[0]
+        best_rows, best_columns, _ = mutual(rows, columns, similarities)
+        matches = self.correspondences(view, best_rows, landmarks[best_columns])
+        agreed = ransac(matches, 2 * INLIER, 200) if radius > _NEEDS_CONSENSUS else None
+        pose = refine(guess if agreed is None else agreed, matches, (min(radius / 2, 4), 2.0))[0]
+
         close = self.correspondences(view, rows, landmarks[columns]).errors(pose) < 1.6 * INLIER
         rows, columns, similarities = mutual(rows[close], columns[close], similarities[close])
         matches = self.correspondences(view, rows, landmarks[columns])
-        pose, information = refine(pose, matches, (1.5, 1.0, 1.0))
+        pose, information = refine(pose, matches, (1.3, 1.0))
         errors = matches.errors(pose)
-        inliers = errors < INLIER
-        found_again = (values[inliers] for values in (rows, landmarks[columns], similarities, errors))
-        return Alignment(view, pose, information, int(keyframes[0]), *found_again, expected, familiarity)  # type: ignore[misc]
+        inliers = (values[errors < INLIER] for values in (rows, landmarks[columns], similarities, errors))
+        return Alignment(view, pose, information, int(keyframes[0]), expected, *inliers)
 
     def keyframes_near(self, pose: Pose) -> np.ndarray:
-        return self._stances.query(_stance(pose), range(1, min(_KEYFRAMES, self._stances.n) + 1))[1]
+        return np.atleast_1d(self._stances.query(_stance(pose), min(_KEYFRAMES, self._stances.n))[1])
 
     def correspondences(self, view: View, keypoints: np.ndarray, landmarks: np.ndarray) -> Correspondences:
-        positions, spreads = self.landmarks.positions[landmarks], self.landmarks.spreads[landmarks]
-        return Correspondences(view.points[keypoints], positions, spreads, view.focal)
+        positions, spreads = self.landmarks.positions.take(landmarks, 0), self.landmarks.spreads.take(landmarks, 0)
+        return Correspondences(view.points.take(keypoints, 0), positions, spreads, view.focal)
 
-    def _in_view(self, view: View, pose: Pose, keyframes: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The landmarks most likely to be recognized from `pose`, where they should appear, and their familiarity."""
+    def _expect(self, view: View, pose: Pose, keyframes: np.ndarray, budget: int) -> Expected:
+        """Of the landmarks in view, those most likely to be recognized."""
         landmarks, sightings = np.unique(self.landmarks.seen_by_any(keyframes), return_counts=True)
-        positions = self.landmarks.positions[landmarks]
+        positions = self.landmarks.positions.take(landmarks, 0)
         points = project(pose, positions, view.focal)
-        inside = np.flatnonzero((np.abs(points - view.centre) < view.reach).all(1))
-        now, then = (pose[:3, 3] - positions[inside]) / view.focal, self.landmarks.footprints[landmarks[inside]]
-        size, mapped_size = (np.sqrt(np.einsum("ni,ni->n", ray, ray)) for ray in (now, then))
-        angle = np.arccos(np.clip(np.einsum("ni,ni->n", now, then) / (size * mapped_size), -1, 1))
-        change = np.maximum(angle / _WIDEST_ANGLE, np.abs(np.log(size / mapped_size)) / np.log(_GREATEST_ZOOM))
-        promise = sightings[inside] * (1 - change)
-        best = np.argsort(-promise, kind="stable")[: min(_MOST_LANDMARKS, int((promise > 0).sum()))]
-        return landmarks[inside[best]], points[inside[best]], 1 - change[best]
+        x, y = (np.abs(points[:, axis] - view.centre[axis]) < view.reach[axis] for axis in (0, 1))
+        inside = np.flatnonzero(x & y)
+        now = (pose[:3, 3] - positions.take(inside, 0)).astype(np.float32) / np.float32(view.focal)
+        then = self.landmarks.footprints.take(landmarks[inside], 0)
+        size, mapped_size = np.sqrt(_dot(now, now)), np.sqrt(_dot(then, then))
+        angle = np.arccos(np.clip(_dot(now, then) / (size * mapped_size), -1, 1))
+        familiarity = 1 - np.maximum(angle / _WIDEST_ANGLE, np.abs(np.log(size / mapped_size)) / np.log(_GREATEST_ZOOM))
+        promise = sightings[inside] * familiarity
+        best = np.flatnonzero(
+            promise > (np.partition(promise, -budget)[-budget].clip(0) if len(promise) > budget else 0)
+        )
+        return Expected(landmarks[inside[best]], points.take(inside[best], 0), familiarity[best])
+
+    def _candidates(self, view: View, guess: Pose, expected: Expected, radius: float) -> Matches:
+        """Every keypoint that lies near an expected landmark and resembles it."""
+        near = view.tree.query(expected.points, max(2, round(radius / 3)), distance_upper_bound=radius)[1]
+        columns, rank = np.nonzero(near < len(view))
+        rows = near[columns, rank]
+        seen = view.upright(roll_of(guess, self.landmarks.up)).take(rows, 0)
+        similarities = _dot(seen, unit_descriptors(self.landmarks.descriptors.take(expected.landmarks[columns], 0)))
+        alike = similarities > _SIMILAR
+        return rows[alike], columns[alike], similarities[alike]
+
+
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ni,ni->n", first, second)
 
 
 def _stance(map_from_camera: Pose) -> np.ndarray:

@@ -37,14 +37,14 @@ _LOOSEST_METRES, _LOOSEST_RADIANS = 0.13, np.radians(4)
 class Evidence:
     def __init__(self, alignment: Alignment) -> None:
         self.alignment = alignment
-        points = alignment.view.points
+        points, expected = alignment.view.points, alignment.expected
         weights = np.clip((alignment.similarities - _DOUBTFUL) / (_CERTAIN - _DOUBTFUL), 0, 1)
         weights *= np.exp(-(alignment.errors**2) / 8)
         # How many separate cells hold a convincing inlier.
         self.support = float(_best_in_cells(points[alignment.keypoints], weights, _CELL).sum())
         # Of the regions where the frame has detail and landmarks should be easy to find, the share where some were.
         found = np.minimum(_sum_in_cells(points[alignment.keypoints], weights, _REGION), 1)
-        mapped = np.minimum(_sum_in_cells(alignment.expected, alignment.familiarity**2, _REGION) / 6, 1)
+        mapped = np.minimum(_sum_in_cells(expected.points, expected.familiarity**2, _REGION) / 6, 1)
         visible = np.minimum(_sum_in_cells(points[:_STRONG_KEYPOINTS], None, _REGION) / 3, 1)
         self.recall = float((found * mapped * visible).sum() / ((mapped * visible).sum() + 2))
         clear = _sum_in_cells(points[: alignment.view.features.clear_keypoints], None, _REGION) > 0
@@ -93,7 +93,8 @@ def _covariance(alignment: Alignment, support: float) -> np.ndarray:
 
 def _cells(points: np.ndarray, size: int) -> np.ndarray:
     """Cell numbers on a grid of 64×64, which repeats for a view that is wider."""
-    return (np.floor_divide(points, size).astype(int) & 63) @ (1, 64)
+    cells = np.floor(points * (1 / size)).astype(int) & 63
+    return cells[:, 0] + 64 * cells[:, 1]
 
 
 def _sum_in_cells(points: np.ndarray, weights: np.ndarray | None, size: int) -> np.ndarray:

@@ -20,6 +20,7 @@ UNCALIBRATED = "the camera is not calibrated: publish CameraInfo with a non-zero
 _BEST_MAP = np.array([0.001, 0.0002])  # metres and radians
 _FEWEST_KEYPOINTS = 12
 _GROUPS, _GROUP_SIZE = 4, 4  # places tried at most, and keyframes matched for each
+_FIRST_LOOK, _SECOND_LOOK = 1500, 2500  # landmarks looked for
 _COVISIBLE = 0.15  # the share of a keyframe's landmarks that another of its group sees
 _RIVAL_MATCHES = 0.35  # of the quality of the best place's: another place with such matches must be ruled out
 _RIVAL_SUPPORT = 0.6  # of the best pose's: another pose with this much makes the frame ambiguous
@@ -79,10 +80,10 @@ class GeometricLocator:
 
     def _examine(self, view: View, pose: Pose, exclude: int | None) -> Evidence:
         """A pose from one part of the view is off in the others, so a weak one gets a second chance to spread."""
-        first = Evidence(self.align(view, pose, 8, exclude))
+        first = Evidence(self.align(view, pose, 8, _FIRST_LOOK, exclude))
         if first.support < FROM_COLD.support / 3 or first.recall > 2 * FROM_COLD.recall:
             return first
-        second = Evidence(self.align(view, first.alignment.map_from_camera, 12, exclude))
+        second = Evidence(self.align(view, first.alignment.map_from_camera, 12, _SECOND_LOOK, exclude))
         return second if second.support > first.support else first
 
 

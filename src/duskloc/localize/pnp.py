@@ -28,8 +28,8 @@ class Correspondences:
 
 def project(map_from_camera: Pose, positions: np.ndarray, focal: float) -> np.ndarray:
     """(N, 2) points of the view. What lies behind the camera lands far outside it."""
-    local = (positions - map_from_camera[:3, 3]) @ map_from_camera[:3, :3]
-    return local[:, :2] * (focal / np.maximum(local[:, 2:], 1e-6))
+    local = map_from_camera[:3, :3].T @ _offsets(map_from_camera, positions)
+    return (local[:2] * (focal / np.maximum(local[2], 1e-6))).T
 
 
 def ransac(matches: Correspondences, tolerance: float, iterations: int) -> Pose | None:
@@ -63,10 +63,15 @@ def refine(map_from_camera: Pose, matches: Correspondences, scales: tuple[float,
     return map_from_camera, information
 
 
+def _offsets(map_from_camera: Pose, positions: np.ndarray) -> np.ndarray:
+    """(3, N) from the camera to each position. NumPy is far faster along long rows than across rows of three."""
+    return np.ascontiguousarray(positions.T) - map_from_camera[:3, 3:]
+
+
 def _linearize(map_from_camera: Pose, matches: Correspondences) -> tuple[np.ndarray, np.ndarray]:
     """(2, M) misses and their (6, 2, M) derivatives, both discounted along the way that a landmark is uncertain."""
     rotation = map_from_camera[:3, :3]
-    x, y, z = offsets = (matches.positions - map_from_camera[:3, 3]).T
+    x, y, z = offsets = _offsets(map_from_camera, matches.positions)
     local = rotation.T @ offsets
     nearness = 1 / np.maximum(local[2], 0.05)
     on_plane = local[:2] * nearness

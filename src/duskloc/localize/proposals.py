@@ -10,7 +10,7 @@ from duskloc.matching import mutual, similar_pairs, unit_descriptors
 from duskloc.view import View
 
 _SIMILAR = 0.55
-_MOST_LANDMARKS = 2500
+_MOST_LANDMARKS = 2000
 _MOST_MATCHES, _FEWEST_INLIERS = 150, 8
 _ITERATIONS = 600
 _VOTERS = 200
@@ -46,12 +46,14 @@ class Proposer:
         """A mask of the keyframes that see at least a share of the landmarks."""
         wanted = np.zeros(len(self._landmarks.positions), bool)
         wanted[landmarks] = True
-        return np.array([wanted[self._landmarks.seen_by(k)].sum() for k in keyframes]) >= share * len(landmarks)
+        return np.array([np.count_nonzero(wanted.take(self._landmarks.seen_by(k))) for k in keyframes]) >= share * len(
+            landmarks
+        )
 
     def _seen_most(self, keyframes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         landmarks, sightings = np.unique(self._landmarks.seen_by_any(keyframes), return_counts=True)
         landmarks = landmarks[np.argsort(-sightings, kind="stable")[:_MOST_LANDMARKS]]
-        return landmarks, unit_descriptors(self._landmarks.descriptors[landmarks])
+        return landmarks, unit_descriptors(self._landmarks.descriptors.take(landmarks, 0))
 
 
 def consensus(matches: Correspondences) -> Pose | None:

@@ -10,6 +10,7 @@ from duskloc.types import Estimate, Features, Fix, State
 from duskloc.view import View
 
 _NARROWEST, _WIDEST = 6.0, 30.0  # pixels around a landmark's predicted place
+_BUDGET = 900  # landmarks looked for
 _SCENE_DEPTH = 2.0  # metres, to turn doubt about the position into pixels
 _FORGOTTEN = 2.0  # metres of standard deviation, past which a belief cannot even tell twin places apart
 _FIXES_TO_JUMP = 3
@@ -83,7 +84,9 @@ class Tracker:
         radius = 2 * view.focal * np.hypot(radians, metres / _SCENE_DEPTH)
         if not len(view) or radius > 2 * _WIDEST:
             return None
-        evidence = Evidence(self._locator.align(view, belief.map_from_camera, np.clip(radius, _NARROWEST, _WIDEST)))
+        evidence = Evidence(
+            self._locator.align(view, belief.map_from_camera, np.clip(radius, _NARROWEST, _WIDEST), _BUDGET)
+        )
         self._is_contradicted |= evidence.contradicts
         bar = WITH_PRIOR if radius < _WIDEST else FROM_COLD
         return evidence if not evidence.shortfall(bar) and _agrees(belief, evidence) else None

@@ -28,7 +28,7 @@ def build_landmarks(
     places: np.ndarray,
     config: Config,
 ) -> tuple[Landmarks, np.ndarray]:
-    """The landmarks, and the keyframes' poses after refinement. `scales` hold features of each keyframe, finest last."""
+    """The landmarks, and the keyframes' poses after refinement. `scales` hold their features, finest last."""
     fixed, pairs = [FixedPoints(features) for features in scales], choose_partners(map_from_cameras, places)
 
     def views(scale: int, keyframes: np.ndarray) -> list[View]:
