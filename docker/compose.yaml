@@ -1,4 +1,6 @@
 # MAP=/path/to/map docker compose -f docker/compose.yaml up cpu     (or gpu)
+name: duskloc
+
 x-duskloc: &duskloc
   # DDS finds the robot's other nodes on the host's network, and passes images through the host's shared memory.
   network_mode: host

@@ -37,12 +37,19 @@ def nav2(context: LaunchContext) -> list[GroupAction]:
     }
     actions = [
         PushRosNamespace(given["namespace"]),
-        Node(package="nav2_map_server", executable="map_server", name="map_server", parameters=[clock, grid]),
+        Node(
+            package="nav2_map_server",
+            executable="map_server",
+            name="map_server",
+            parameters=[clock, grid],
+            output="screen",
+        ),
         Node(
             package="nav2_lifecycle_manager",
             executable="lifecycle_manager",
             name="lifecycle_manager_localization",
             parameters=[clock, {"autostart": True, "node_names": ["map_server"]}],
+            output="screen",
         ),
         IncludeLaunchDescription(
             PythonLaunchDescriptionSource(str(bringup / "launch" / "navigation_launch.py")),

@@ -9,6 +9,7 @@ float32[] keypoints                 # x, y pairs in the image's pixels, stronges
 uint8[] descriptors                 # one row a keypoint
 uint32 descriptor_length            # bytes in a row
 bool binary                         # rows are packed bits; otherwise each byte is an int8
+uint32 clear_keypoints              # how many of the first stand clear of sensor noise; 0 if unknown
 float64 pixel_size                  # image pixels to one pixel of the reduced image that was searched
 float64 brightness                  # mean of the image that the extractor saw, 0 to 1
 

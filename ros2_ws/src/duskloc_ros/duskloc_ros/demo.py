@@ -1,13 +1,9 @@
 """`duskloc demo`, and then the same drive from its bag through the four separate nodes."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 from threading import Event
-
-import rclpy
-from rclpy.signals import SignalHandlerOptions
 
 from duskloc.cli import FAILED, INTERRUPTED, make_parser
 from duskloc.cli.demo import Demo
@@ -16,8 +12,7 @@ from duskloc.evaluate.score import score
 from duskloc.progress import track
 from duskloc.sequences import open_sequence
 from duskloc_ros.convert import pose_from, stamp_of
-from duskloc_ros.process import PROFILE_VARIABLES
-from duskloc_ros.rig import Robot
+from duskloc_ros.rig import Robot, private_ros
 
 
 def main(stop: Event) -> int:
@@ -25,20 +20,8 @@ def main(stop: Event) -> int:
     args = make_parser("demo").parse_args(arguments)
     if status := subprocess.run([sys.executable, "-m", "duskloc", *arguments], check=False).returncode:
         return status
-    if os.environ.get("DUSKLOC_ISOLATED") != "namespace":
-        _keep_to_localhost()
-    rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-    try:
-        with Robot("/duskloc_demo", camera=False) as robot:
-            return _replay(robot, resolve_model(args, Demo).out, stop)
-    finally:
-        rclpy.shutdown()
-
-
-def _keep_to_localhost() -> None:
-    for name in (*PROFILE_VARIABLES, "ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS", "CYCLONEDDS_URI"):
-        os.environ.pop(name, None)
-    os.environ.update(ROS_DOMAIN_ID="97", ROS_LOCALHOST_ONLY="1", ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST")
+    with private_ros(), Robot("/duskloc_demo", camera=False) as robot:
+        return _replay(robot, resolve_model(args, Demo).out, stop)
 
 
 def _replay(robot: Robot, out: Path, stop: Event) -> int:

@@ -24,7 +24,7 @@ class EnhanceNode(ManagedNode):
                 output.publish(enhance(frame), frame_id)
 
             wiring.health.set(method=config.enhance.method)
-            FrameInput(wiring, settings, config, calibration, work)
+            wiring.once_wanted(output.image, lambda: FrameInput(wiring, settings, config, calibration, work))
 
         return connect
 

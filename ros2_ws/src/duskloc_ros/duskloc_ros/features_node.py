@@ -30,7 +30,7 @@ class FeaturesNode(ManagedNode):
                 wiring.health.set(keypoints=len(features.keypoints), brightness=float(features.brightness))
 
             wiring.health.set(extractor=extract.identity)
-            FrameInput(wiring, upstream, config, None, work)
+            wiring.once_wanted(publisher, lambda: FrameInput(wiring, upstream, config, None, work))
 
         return connect
 

@@ -1,6 +1,7 @@
 """From a camera's topics to stamped, decoded, calibrated frames, handed to a worker newest first."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 from sensor_msgs.msg import CompressedImage, Image
 
@@ -15,7 +16,7 @@ from duskloc_ros.newest import Newest
 from duskloc_ros.settings import StageSettings
 from duskloc_ros.wiring import Wiring
 
-Message = Image | CompressedImage
+Message: TypeAlias = Image | CompressedImage
 OLDEST, EARLIEST = 2.0, -0.1  # seconds of image age beyond which the camera's clock is suspect
 
 

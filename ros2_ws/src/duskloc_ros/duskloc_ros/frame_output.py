@@ -10,11 +10,11 @@ from duskloc_ros.wiring import NEWEST, Wiring
 class FrameOutput:
     def __init__(self, wiring: Wiring, image_topic: str, info_topic: str) -> None:
         self._info = wiring.publisher(CameraInfo, info_topic, NEWEST)
-        self._image = wiring.publisher(Image, image_topic, NEWEST)
+        self.image = wiring.publisher(Image, image_topic, NEWEST)
 
     @property
     def wanted(self) -> bool:
-        return self._image.get_subscription_count() > 0
+        return self.image.get_subscription_count() > 0
 
     def publish(self, frame: Frame, frame_id: str) -> None:
         """Costs nothing when nobody subscribes."""
@@ -22,4 +22,4 @@ class FrameOutput:
         if self._info.get_subscription_count():
             self._info.publish(camera_message(frame.camera, header))
         if self.wanted:
-            self._image.publish(image_message(frame.image, header))
+            self.image.publish(image_message(frame.image, header))

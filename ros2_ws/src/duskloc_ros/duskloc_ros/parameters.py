@@ -20,7 +20,7 @@ OWNED_BY_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides
 
 
 def declare(node: Node, settings: type[BaseModel], sections: tuple[str, ...]) -> dict[str, Any]:
-    """Declares `settings` and the parts of `Config` whose names start so. Returns what the user gave, misspelt names included."""
+    """Declares `settings` and the `sections` of `Config`. Returns what the user gave, misspelt names included."""
     given = user_values(list(node.get_parameters_by_prefix("").values()))
     fields = [*parameters(settings), *(item for item in parameters(Config) if item[0].startswith(sections))]
     for name, field in fields:

@@ -14,18 +14,11 @@ from duskloc_ros.convert import stamp_of, time_message
 from duskloc_ros.frame_output import FrameOutput
 from duskloc_ros.settings import CameraSettings
 from duskloc_ros.transform_output import TransformOutput
-from duskloc_ros.wiring import ENHANCED_IMAGE, FEATURES, STATUS, Wiring
+from duskloc_ros.wiring import STATUS, Wiring
 
 DISCOVERY = 1.0  # seconds for subscribers that we know of to learn of us
 PATIENCE = 10.0  # seconds for an answer to one image
 TICK = 0.1  # the most seconds between /clock messages
-
-
-def localizer_is_ready(wiring: Wiring) -> bool:
-    """A stage has its topics only while it is active, so every link of the chain must have a publisher."""
-    node = wiring.node
-    links = (topic for topic in (FEATURES, ENHANCED_IMAGE) if node.count_subscribers(node.resolve_topic_name(topic)))
-    return all(wiring.publishers_on(topic) for topic in (STATUS, *links))
 
 
 class Playback:
@@ -40,7 +33,7 @@ class Playback:
 
     def play(self, samples: Iterable[Sample], stop: Event) -> None:
         self._wiring.health.set(state="waiting for the localizer")
-        while self._follows_localizer and not (self._output.wanted and localizer_is_ready(self._wiring)):
+        while self._follows_localizer and not (self._output.wanted and self._wiring.publishers_on(STATUS)):
             if stop.wait(TICK):
                 return
         self._wiring.health.set(state="playing")

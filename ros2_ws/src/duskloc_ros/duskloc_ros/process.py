@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from threading import Event
 
@@ -12,16 +13,20 @@ PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES
 
 
 def run(program: str) -> None:
-    """Calls `main(stop)` of the module of that name. `stop` is set by a signal, even during the slow imports."""
-    stop = Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    """Calls `main(stop)` of the module of that name. Ctrl-C and SIGTERM set `stop`."""
+    _on_signals(lambda *_: os._exit(0))  # during the slow imports there is nothing to clean up
     use_dds_profile()
     sys.setswitchinterval(0.001)  # the default lets inference keep TF waiting 5 ms for each turn at the interpreter
-    status = import_module(f"duskloc_ros.{program}").main(stop)
-    for number in (signal.SIGINT, signal.SIGTERM):  # launch repeats the terminal's signal
-        signal.signal(number, signal.SIG_IGN)
+    main, stop = import_module(f"duskloc_ros.{program}").main, Event()
+    _on_signals(lambda *_: stop.set())
+    status = main(stop)
+    _on_signals(signal.SIG_IGN)  # launch repeats the terminal's signal
     sys.exit(status)
+
+
+def _on_signals(handler: Callable[..., None] | signal.Handlers) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
 
 
 def use_dds_profile() -> None:

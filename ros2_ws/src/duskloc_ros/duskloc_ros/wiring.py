@@ -9,6 +9,7 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.subscription import Subscription
+from rclpy.timer import Timer
 
 from duskloc_ros.health import Health
 
@@ -48,10 +49,23 @@ class Wiring(ExitStack):
     def service(self, kind: type, name: str, serve: Callable[[Any, Any], Any]) -> None:
         self.callback(self.node.destroy_service, self.node.create_service(kind, name, serve))
 
-    def every(self, seconds: float, call: Callable[[], None]) -> None:
+    def every(self, seconds: float, call: Callable[[], None]) -> Timer:
         """By the steady clock, which goes on while a bag is paused."""
         timer = self.node.create_timer(seconds, call, clock=Clock(clock_type=ClockType.STEADY_TIME))
         self.callback(self.node.destroy_timer, timer)
+        return timer
+
+    def once_wanted(self, output: Publisher, start: Callable[[], object]) -> None:
+        """Calls `start` when `output` first has a subscriber, so a chain takes no image until all of it is joined."""
+
+        def check() -> None:
+            wanted = output.get_subscription_count()
+            self.health.set(state="running" if wanted else f"waiting for a subscriber to {output.topic_name}")
+            if wanted:
+                timer.cancel()
+                start()
+
+        timer = self.every(0.05, check)
 
     def publishers_on(self, topic: str) -> list[Any]:
         return self.node.get_publishers_info_by_topic(self.node.resolve_topic_name(topic), no_mangle=False)

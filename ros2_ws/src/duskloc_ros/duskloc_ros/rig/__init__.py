@@ -2,5 +2,6 @@
 
 from duskloc_ros.rig.program import Program
 from duskloc_ros.rig.robot import Robot, wait_for
+from duskloc_ros.rig.session import private_ros
 
-__all__ = ["Program", "Robot", "wait_for"]
+__all__ = ["Program", "Robot", "private_ros", "wait_for"]

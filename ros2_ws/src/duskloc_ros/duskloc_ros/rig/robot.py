@@ -16,7 +16,7 @@ from duskloc.types import Sample
 from duskloc_ros.camera_node import IMAGE, INFO
 from duskloc_ros.convert import stamp_of
 from duskloc_ros.frame_output import FrameOutput
-from duskloc_ros.playback import DISCOVERY, localizer_is_ready
+from duskloc_ros.playback import DISCOVERY
 from duskloc_ros.rig.program import Program
 from duskloc_ros.settings import CameraSettings
 from duskloc_ros.transform_output import TransformOutput
@@ -38,7 +38,7 @@ def wait_for(condition: Callable[[], Result | None], seconds: float = 90) -> Res
 
 
 class Robot(Wiring):
-    """A context manager, within `rclpy.init()`. Leaving it stops the programs that it started."""
+    """A context manager, within `private_ros()`. Leaving it stops the programs that it started."""
 
     def __init__(self, namespace: str = "/", camera: bool = True) -> None:
         remappings = [word for topic in ("tf", "tf_static", "clock") for word in ("-r", f"/{topic}:={topic}")]
@@ -75,7 +75,7 @@ class Robot(Wiring):
         def is_ready() -> bool:
             if failed := [program for program in self.programs if (program.process.poll() or 0) > 0]:
                 raise RuntimeError(failed[0].output)
-            return self.camera.wanted and localizer_is_ready(self)
+            return self.camera.wanted and bool(self.publishers_on(STATUS))
 
         wait_for(is_ready)
         sleep(DISCOVERY)

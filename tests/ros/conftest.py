@@ -1,0 +1,75 @@
+"""Tests on real nodes. They run only under scripts/isolated, where their traffic reaches no network."""
+
+import os
+from itertools import count
+
+import pytest
+
+from duskloc import sim
+from duskloc.sequences import open_sequence
+
+if not os.environ.get("DUSKLOC_ISOLATED"):
+    collect_ignore_glob = ["test_*.py"]
+
+_numbers = count()
+
+
+@pytest.fixture(scope="session")
+def ros(tmp_path_factory):
+    from duskloc_ros.rig import private_ros
+
+    os.environ["ROS_HOME"] = str(tmp_path_factory.mktemp("ros_home"))
+    with private_ros():
+        yield
+
+
+@pytest.fixture
+def make_robot(ros):
+    """Each robot has a namespace of its own. What its nodes printed is shown when the test fails."""
+    from contextlib import ExitStack
+
+    from duskloc_ros.rig import Robot
+
+    robots = []
+    with ExitStack() as stack:
+
+        def make(camera=True):
+            robots.append(stack.enter_context(Robot(f"/robot{next(_numbers)}", camera)))
+            return robots[-1]
+
+        yield make
+        for robot in robots:
+            print({node: robot.diagnostics(node) for node in robot.reports})
+    for program in (program for robot in robots for program in robot.programs):
+        print(program.output)
+        assert "Traceback" not in program.output
+
+
+@pytest.fixture
+def robot(make_robot):
+    return make_robot()
+
+
+@pytest.fixture
+def start(robot, map_folder):
+    """Starts the single node on the room's map, and waits until it listens."""
+
+    def start(parameters=None, wrapper=(), wait=True):
+        node = robot.start("pipeline_node", {"map": map_folder, "save_pose": False, **(parameters or {})}, wrapper)
+        if wait:
+            robot.await_localizer()
+        return node
+
+    return start
+
+
+@pytest.fixture(scope="session")
+def drive(drive_folder):
+    """The dark drive's samples, with their truth."""
+    return list(open_sequence(drive_folder, truth=True))
+
+
+@pytest.fixture(scope="session")
+def lap(building):
+    """A lap of the room in dim light, in small images a fifth of a second apart, rendered on demand."""
+    return sim.drive(building, sim.pinhole(320, 240), light="dim", rate=5)

@@ -1,0 +1,114 @@
+"""Starting, stopping, changing parameters, and coming back."""
+
+import json
+import shutil
+import signal
+from dataclasses import replace
+from time import sleep
+
+import pytest
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState, GetState
+from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
+from rclpy.parameter import Parameter
+
+from checks import assert_localized, assert_near, assert_stopped, listen_to_corrections, next_of, said
+from duskloc import load_config, sim
+from duskloc.geometry import planar_pose, pose_from_tum
+from duskloc.mapping import build_map
+from duskloc_ros.convert import pose_from
+from duskloc_ros.rig import wait_for
+
+
+def set_parameter(robot, name, value):
+    parameter = Parameter(name, value=value).to_parameter_msg()
+    return robot.call(SetParameters, "duskloc/set_parameters", parameters=[parameter]).results[0]
+
+
+def test_a_lifecycle_manager_can_drive_it(robot, start, drive):
+    corrections = listen_to_corrections(robot)
+    start({"autostart": False}, wait=False)
+
+    def change(transition):
+        assert robot.call(ChangeState, "duskloc/change_state", transition=Transition(id=transition)).success
+        return robot.call(GetState, "duskloc/get_state").current_state.label
+
+    said(robot, "not active")
+    for sample in drive[:2]:
+        assert change(Transition.TRANSITION_CONFIGURE) == "inactive" and not robot.camera.wanted
+        assert change(Transition.TRANSITION_ACTIVATE) == "active"
+        robot.await_localizer()
+        assert_localized(robot.ask(sample), sample)
+        next_of(corrections)
+        assert change(Transition.TRANSITION_DEACTIVATE) == "inactive"
+        assert_stopped(robot, corrections)
+        assert change(Transition.TRANSITION_CLEANUP) == "unconfigured"
+
+
+def test_the_map_changes_without_a_restart_and_a_bad_change_is_refused(robot, start, building, drive, tmp_path):
+    shift = planar_pose(10, 0, 0)
+    survey = sim.survey(building, sim.pinhole(320, 240))
+    moved = [replace(sample, map_from_camera=shift @ sample.map_from_camera) for sample in survey]
+    build_map(moved, tmp_path / "moved", load_config("default", {"features": {"keypoints": 777}}))
+    start()
+    for name, value, reason in (("map", str(tmp_path), "map"), ("localize.candidates", 0, "localize.candidates")):
+        result = set_parameter(robot, name, value)
+        assert not result.successful and reason in result.reason
+    assert_localized(robot.ask(drive[0]), drive[0])
+
+    assert set_parameter(robot, "map", str(tmp_path / "moved")).successful
+    said(robot, "moved", key="map")
+    robot.await_localizer()
+    assert_near(pose_from(robot.ask(drive[1]).camera.pose), shift @ drive[1].map_from_camera)
+    names = ["features.keypoints"]
+    assert robot.call(GetParameters, "duskloc/get_parameters", names=names).values[0].integer_value == 777
+    assert (
+        "keypoints"
+        in robot.call(DescribeParameters, "duskloc/describe_parameters", names=names).descriptors[0].description
+    )
+
+
+@pytest.mark.parametrize(
+    ("parameters", "reason"),
+    [
+        ({"map": ""}, "the parameter `map` must name"),
+        ({"transform_tolerence": 1.0}, "transform_tolerence"),
+        ({"source.image_topic": "image"}, "source.image_topic"),
+        ({"features.method": "orb"}, "duskloc map rebuild"),
+    ],
+)
+def test_a_bad_start_is_one_line_and_a_failure(start, parameters, reason):
+    node = start(parameters, wait=False)
+    assert node.process.wait(90) == 1
+    [error] = [line for line in node.output.splitlines() if "[ERROR]" in line]
+    assert reason in error
+
+
+def test_a_killed_node_resumes_from_its_saved_pose_but_not_on_another_map(robot, start, map_folder, drive, tmp_path):
+    file = tmp_path / "state" / "pose.json"
+    saving = {"save_pose": True, "saved_pose_file": file}
+    node = start(saving)
+    robot.ask(drive[0])
+    wait_for(file.exists)
+    assert_near(pose_from_tum(json.loads(file.read_text())["map_from_camera"]), drive[0].map_from_camera)
+    node.process.kill()
+
+    robot.reports.clear()
+    node = start(saving)
+    said(robot, "restored", key="initial_pose")
+    assert_localized(robot.ask(drive[9]), drive[9])
+    assert node.stop() == 0
+    assert_near(pose_from_tum(json.loads(file.read_text())["map_from_camera"]), drive[9].map_from_camera)
+
+    robot.reports.clear()
+    start(saving | {"map": shutil.copytree(map_folder, tmp_path / "other")}, wait=False)
+    assert "initial_pose" not in said(robot, "other", key="map")
+
+
+def test_repeated_ctrl_c_in_the_middle_of_work_exits_cleanly(robot, start, drive):
+    node = start()
+    robot.send(drive[0])
+    while node.process.poll() is None:
+        node.process.send_signal(signal.SIGINT)
+        sleep(0.01)
+    assert node.process.returncode == 0 and "ERROR" not in node.output

@@ -1,0 +1,47 @@
+from dataclasses import fields
+
+import numpy as np
+import pytest
+from duskloc_msgs.msg import Features as FeaturesMessage
+from rclpy.serialization import deserialize_message, serialize_message
+
+from duskloc import Camera, DusklocError, Features
+from duskloc_ros.convert import features_from, features_message
+
+FISHEYE = Camera(640, 480, 300.1, 301.2, 320.3, 240.4, "equidistant", (0.01, -0.002, 0.0003, 0.00004))
+
+
+def features(count, kind, camera):
+    rng = np.random.default_rng(count)
+    return Features(
+        stamp=1_700_000_000_123_456_789,
+        camera=camera,
+        extractor="method:hash",
+        place=rng.random(16, np.float32),
+        keypoints=rng.random((count, 2), np.float32),
+        descriptors=rng.integers(256, size=(count, 32)).astype(kind),
+        pixel_size=1.1,
+        clear_keypoints=3,
+        brightness=0.3,
+        phash=rng.integers(256, size=8, dtype=np.uint8),
+        histogram=rng.random(4, np.float32),
+    )
+
+
+@pytest.mark.parametrize(
+    "sent", [features(5, np.int8, FISHEYE), features(7, np.uint8, None), features(0, np.int8, None)]
+)
+def test_every_field_of_the_features_crosses_the_wire_unchanged(sent):
+    wire = serialize_message(features_message(sent, "camera"))
+    received = features_from(deserialize_message(wire, FeaturesMessage))
+    for field in fields(Features):
+        assert hasattr(FeaturesMessage, field.name) or field.name == "stamp"
+        np.testing.assert_array_equal(getattr(received, field.name), getattr(sent, field.name), field.name)
+    assert received.descriptors.dtype == sent.descriptors.dtype
+
+
+def test_features_with_too_few_descriptors_are_refused():
+    message = features_message(features(5, np.int8, None), "camera")
+    message.descriptors = message.descriptors[:-1]
+    with pytest.raises(DusklocError, match="one descriptor for each keypoint"):
+        features_from(message)

@@ -1,0 +1,70 @@
+"""Features on the robot and the map on a server: two network namespaces joined by a cable."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from checks import assert_localized, assert_near, listen_to_corrections, next_of, said
+from duskloc_ros.convert import pose_from
+from duskloc_ros.rig import wait_for
+
+
+def ip(command, on=()):
+    return subprocess.run([*on, "ip", *command.split()], check=True, capture_output=True, text=True).stdout
+
+
+def bytes_sent():
+    return json.loads(ip("-json -stats link show robot"))[0]["stats64"]["tx"]["bytes"]
+
+
+@pytest.fixture
+def server():
+    """A command prefix that runs a program on the server, which shares no memory with the robot."""
+    if os.environ["DUSKLOC_ISOLATED"] != "namespace":
+        pytest.skip("this system allows no network namespaces")
+    script = "mount -t tmpfs tmpfs /dev/shm && echo ready && exec cat"
+    command = ["unshare", "--net", "--mount", "sh", "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"ready\n"
+        there = ["nsenter", "--target", str(holder.pid), "--net", "--mount"]
+        ip(f"link add robot type veth peer name server netns {holder.pid}")
+        for name, address, on in (("robot", "192.0.2.1", ()), ("server", "192.0.2.2", there)):
+            ip(f"address add {address}/24 dev {name}", on)
+            ip(f"link set {name} up", on)
+        ip("link set lo up", there)
+        wait_for(lambda: "state UP" in ip("link show robot") and "state UP" in ip("link show server", there))
+        yield there
+        ip("link delete robot")
+
+
+def test_localization_resumes_after_the_link_is_cut_and_needs_a_tenth_of_the_images_bandwidth(
+    server, robot, map_folder, drive
+):
+    corrections = listen_to_corrections(robot)
+    for stage in ("enhance_node", "features_node"):
+        robot.start(stage, {})
+    robot.start("localize_node", {"map": map_folder, "save_pose": False, "odom_timeout": 1}, server)
+    robot.await_localizer()
+    robot.ask(drive[0])
+    before = bytes_sent()
+    for sample in drive[1:11]:
+        assert_localized(robot.ask(sample), sample)
+    frame_bytes = (bytes_sent() - before) / 10
+    print(f"{frame_bytes / 1000:.0f} KB a frame")
+    assert 5_000 < frame_bytes < drive[0].frame.image.nbytes / 8
+
+    ip("link set server down", server)
+    for sample in drive[11:20]:
+        robot.send(sample)
+    said(robot, "no image on", node="duskloc_features")  # so the cut has lasted 5 s
+    assert len(robot.statuses) == 11
+    ip("link set server up", server)
+
+    wait_for(lambda: len(robot.statuses) > 11)
+    for sample in drive[20:25]:
+        status = robot.ask(sample)
+    assert_localized(status, sample)
+    assert len(robot.statuses) <= 11 + 2 + 5  # what was sent during the cut is not worked through
+    assert_near(pose_from(next_of(corrections).transform) @ sample.odom_from_camera, sample.map_from_camera)
