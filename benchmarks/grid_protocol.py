@@ -1,6 +1,6 @@
 """The second paper's experiment in the rendered building: a 1.3 m × 1.5 m grid with 12 headings a point.
 
-python benchmarks/grid_protocol.py [paper] [default]
+python benchmarks/grid_protocol.py [paper] [default] [--dark-maps]
 """
 
 from argparse import ArgumentParser
@@ -57,18 +57,21 @@ def row(name: str, errors: dict[str, list[tuple[float, float]]]) -> str:
     return f"| {name} | {' | '.join(map(str, cells))} |"
 
 
-def run(preset: str, building: sim.Building, seed: int, folder: str) -> None:
+def run(preset: str, building: sim.Building, dark_maps: bool, folder: str) -> None:
     config = load_config(preset, {"localize": {"mode": "single"}})
     turns = np.arange(HEADINGS) * 2 * np.pi / HEADINGS
-    stations = [planar_pose(*point, turn) for point in sim.grid(building, tuple(STEP)) for turn in turns]
-    map_ = build_map(sim.Recording(building, np.array(stations)), folder, config)
-    pipeline = Pipeline(map_, config)
-    others = rivals(map_) if preset == "paper" else {}
+    stations = np.array([planar_pose(*point, turn) for point in sim.grid(building, tuple(STEP)) for turn in turns])
+    maps = {
+        light: build_map(sim.Recording(building, stations, light=light, seed=10**6), f"{folder}/{light}", config)
+        for light in (LIGHTS.values() if dark_maps else ["lit"])
+    }
     for between in (False, True):
         errors: dict = defaultdict(lambda: defaultdict(list))
         seconds = 0.0
-        halves = np.split(queries(building, between, np.random.default_rng([seed, between])), len(LIGHTS))
+        halves = np.split(queries(building, between, np.random.default_rng(int(between))), len(LIGHTS))
         for (label, light), poses in zip(LIGHTS.items(), halves, strict=True):
+            map_ = maps[light if dark_maps else "lit"]
+            pipeline, others = Pipeline(map_, config), rivals(map_) if preset == "paper" else {}
             for sample in track(sim.Recording(building, poses, light=light), label):
                 began = process_time()
                 features = pipeline.extract(pipeline.enhance(sample.frame))
@@ -90,7 +93,8 @@ if __name__ == "__main__":
     parser.add_argument("presets", nargs="*", default=["paper", "default"])
     parser.add_argument("--rooms", type=int, default=2)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--dark-maps", action="store_true", help="Map in the queries' light, as the paper did.")
     args = parser.parse_args()
     for preset in args.presets:
         with TemporaryDirectory() as scratch:
-            run(preset, sim.Building(args.seed, rooms=args.rooms), args.seed, f"{scratch}/map")
+            run(preset, sim.Building(args.seed, rooms=args.rooms), args.dark_maps, scratch)

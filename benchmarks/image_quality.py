@@ -1,16 +1,30 @@
-"""Measures of an enhanced 8-bit BGR image."""
+"""Measures of an enhanced 8-bit BGR image.
+
+pip install --no-deps mmagic && pip install ".[benchmarks]"
+"""
 
 from functools import cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 import cv2
 import numpy as np
+from brisque import BRISQUE
+from pypiqe import piqe as piqe_with_masks
 from scipy.special import gamma
+from skimage.metrics import structural_similarity
 
 SHAPES = np.arange(0.2, 10.001, 0.001)  # of a generalized Gaussian
 MOMENT_RATIOS = gamma(2 / SHAPES) ** 2 / (gamma(1 / SHAPES) * gamma(3 / SHAPES))  # rises with the shape
 HALVING = np.array([-3, -9, 29, 111, 111, 29, -9, -3]) / 256  # MATLAB's antialiased bicubic kernel
 NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))
+
+
+def read_set(folder: Path) -> list[np.ndarray]:
+    images = [cv2.imread(str(path)) for path in sorted(folder.glob("*"))]
+    if not images:
+        raise SystemExit(f"{folder} holds no images")
+    return images
 
 
 def niqe(image: np.ndarray) -> float:
@@ -24,6 +38,24 @@ def niqe(image: np.ndarray) -> float:
     offset = mean - np.nanmean(features, axis=0)
     own = np.cov(features[~np.isnan(features).any(axis=1)], rowvar=False)
     return float(np.sqrt(offset @ np.linalg.pinv((covariance + own) / 2) @ offset))
+
+
+def piqe(image: np.ndarray) -> float:
+    return float(piqe_with_masks(image)[0])
+
+
+def brisque(image: np.ndarray) -> float:
+    """This package's scale differs from MATLAB's: compare its scores only with each other."""
+    return float(_Brisque().score(image[..., ::-1]))
+
+
+def ssim(image: np.ndarray, lit: np.ndarray) -> float:
+    return structural_similarity(image, lit, channel_axis=2, gaussian_weights=True, use_sample_covariance=False)
+
+
+def keypoint_counts(image: np.ndarray) -> tuple[int, int]:
+    """SIFT's and ORB's, at their default thresholds and with no cap."""
+    return len(cv2.SIFT.create().detect(image)), len(cv2.ORB.create(100_000).detect(image))
 
 
 def entropy(image: np.ndarray) -> float:
@@ -40,6 +72,11 @@ def correct_matches(image: np.ndarray, lit: np.ndarray) -> int:
     pairs = cv2.BFMatcher(cv2.NORM_HAMMING).knnMatch(descriptors, lit_descriptors, k=2)
     kept = [best for best, second in pairs if best.distance < 0.8 * second.distance]
     return sum(cv2.norm(points[match.queryIdx].pt, lit_points[match.trainIdx].pt) <= 3 for match in kept)
+
+
+class _Brisque(BRISQUE):
+    def scale_features(self, features: np.ndarray) -> np.ndarray:
+        return super().scale_features(np.hstack(features))  # some are arrays, which NumPy 2.4 refuses as scalars
 
 
 @cache

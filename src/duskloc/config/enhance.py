@@ -13,5 +13,5 @@ class EnhanceConfig(Section):
     """`nealmf` only. `printed` follows the paper's equations to the letter: slower, and white turns grey."""
     model: Path | None = None
     """`transformer` only. An ONNX file from `duskloc train enhancer`, in place of the one that ships."""
-    denoising: float = Field(0.6, ge=0, le=1)
-    """`transformer` only. The share of the noise removed from a dark frame; 0 leaves the paper's curves alone."""
+    denoising: float = Field(0.65, ge=0, le=1)
+    """`transformer` only. How far the most amplified parts are smoothed; 0 leaves the curves alone, as in the paper."""

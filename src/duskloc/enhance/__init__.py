@@ -7,9 +7,7 @@ from functools import partial
 import numpy as np
 
 from duskloc.config import Config
-from duskloc.enhance.gain import gain
-from duskloc.enhance.nealmf import nealmf
-from duskloc.enhance.transformer import Transformer
+from duskloc.enhance import gain, nealmf, transformer
 from duskloc.images import to_uint8
 from duskloc.types import Frame
 
@@ -21,9 +19,9 @@ def make_enhancer(config: Config) -> Callable[[Frame], Frame]:
         case "none":
             return lambda frame: frame
         case "gain":
-            enhance = gain
+            enhance = gain.gain
         case "nealmf":
-            enhance = partial(nealmf, printed=config.enhance.reading == "printed")
+            enhance = partial(nealmf.nealmf, printed=config.enhance.reading == "printed")
         case "transformer":
-            enhance = Transformer(config)
+            enhance = transformer.Transformer(config)
     return lambda frame: replace(frame, image=enhance(to_uint8(frame.image)))

@@ -1,4 +1,4 @@
-"""The zero-reference Transformer: curves predicted on a thumbnail and applied at full size, all in one ONNX graph."""
+"""The zero-reference Transformer: curves predicted on a thumbnail and applied at full size, in one ONNX graph."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from duskloc.errors import DusklocError
 from duskloc.models import model_path
 from duskloc.runtime import Network
 
-WELL_LIT = 0.42  # mean from which an image is not denoised; from an eighth of it down, it is in full
+NOISY_STOPS = 4.5  # of gain, at which `enhance.denoising` applies in full
 
 
 class Transformer:
@@ -22,16 +22,18 @@ class Transformer:
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
         """uint8, grey or BGR."""
-        height, width = image.shape[:2]
-        if height % 2 or width % 2:
-            image = cv2.copyMakeBorder(image, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE)
         planes = np.stack(cv2.split(image) if image.ndim == 3 else [image] * 3)
         thumbnail = np.stack([self._reduce(plane) for plane in planes])
-        stops = np.log2(WELL_LIT / (thumbnail.mean() + 1e-6))
-        denoising = np.array([self._denoising * np.clip(stops / 3, 0, 1)], np.float32)
-        bright = cv2.merge(list(self._network(planes[None], thumbnail[None], denoising)[0][0]))[:height, :width]
-        return np.ascontiguousarray(bright) if image.ndim == 3 else cv2.cvtColor(bright, cv2.COLOR_BGR2GRAY)
+        planes, gain = (output[0] for output in self._network(planes[None], thumbnail[None]))
+        bright = cv2.merge(list(planes))
+        return self._denoise(bright if image.ndim == 3 else cv2.cvtColor(bright, cv2.COLOR_BGR2GRAY), gain)
 
     def _reduce(self, plane: np.ndarray) -> np.ndarray:
         """In floats: rounding a dark thumbnail to whole grey levels would make the gain jump between frames."""
         return cv2.resize(plane.astype(np.float32), (self._side, self._side), interpolation=cv2.INTER_AREA) / 255
+
+    def _denoise(self, bright: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        """Smooth curves cannot remove noise, so each part is blended with a 3×3 blur as far as it was amplified."""
+        share = self._denoising * np.minimum(np.log2(np.maximum(gain, 1)) / NOISY_STOPS, 1)
+        share = cv2.resize(share, bright.shape[1::-1])
+        return cv2.blendLinear(cv2.GaussianBlur(bright, (3, 3), 0), bright, share, 1 - share).reshape(bright.shape)

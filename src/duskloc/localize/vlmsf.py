@@ -13,10 +13,11 @@ from duskloc.maps import Map
 from duskloc.types import Features, Fix
 
 RATIO = 0.8  # Lowe's test
-SLACK = 0.03  # of the keyframe's extent: how far a match may stray from the common motion
+SLACK = 0.04  # radians that a match may stray from the common motion
+MOST_SHIFT, MOST_ZOOM = 0.3, 0.2  # radians, and zoom or roll as a fraction: beyond, it is another standpoint
 HALF_SIMILAR = 8  # matches. Views of other buildings have up to about as many; 17 reach the paper's 0.68.
 BLANK = 0.9  # share of the pixels in one bin of the histogram
-TWIN_COSINE, TWIN_DEVIATIONS = 0.01, 3  # a keyframe this nearly as similar and this far away is a twin
+TWIN_COSINE, TWIN_DEVIATIONS = 0.9, 3  # a keyframe this like the winner, and this far from it, is its twin
 
 
 class VlmsfLocator:
@@ -33,9 +34,9 @@ class VlmsfLocator:
         hashes = hash_similarity(features.phash, self._appearance.phashes)
         histograms = histogram_similarity(features.histogram, self._appearance.histograms)
         # The first survivor in order of cosine is the survivor with the best cosine, so few keyframes need matching.
-        for rank, keyframe in enumerate(np.argsort(-cosines, kind="stable")):
+        order, threshold = np.argsort(-cosines, kind="stable"), self._config.fusion_threshold
+        for rank, keyframe in enumerate(order):
             orb = self._orb(features, keyframe) if rank < self._candidates else 0.0
-            threshold = self._config.fusion_threshold
             if fuse((orb, hashes[keyframe], histograms[keyframe]), threshold) >= threshold:
                 break
         else:
@@ -45,15 +46,22 @@ class VlmsfLocator:
             return fix
         if orb < threshold and hashes[keyframe] < self._config.final_threshold:
             return f"no keyframe is confirmed (the best has ORB similarity {orb:.2f} and hash {hashes[keyframe]:.2f})"
-        rivals = self._map.map_from_cameras[abs(cosines - cosines[keyframe]) < TWIN_COSINE]
-        if (separation(rivals, fix.map_from_camera)[0] > TWIN_DEVIATIONS * fix.covariance[0, 0] ** 0.5).any():
-            return AMBIGUOUS
-        return fix
+        return AMBIGUOUS if self._has_twin(fix, order[: self._candidates]) else fix
+
+    def _has_twin(self, fix: Fix, rivals: np.ndarray) -> bool:
+        alike = rivals[self._map.places[rivals] @ self._map.places[fix.keyframe] > TWIN_COSINE]
+        metres, _ = separation(self._map.map_from_cameras[alike], fix.map_from_camera)
+        return bool((metres > TWIN_DEVIATIONS * fix.covariance[0, 0] ** 0.5).any())
 
     def _orb(self, features: Features, keyframe: int) -> float:
         rows = slice(*self._appearance.offsets[keyframe : keyframe + 2])
-        theirs = self._appearance.keypoints[rows], self._appearance.descriptors[rows]
-        return orb_similarity(features.keypoints, features.descriptors, *theirs)
+        points, theirs, camera = features.keypoints, self._appearance.keypoints[rows], self._map.cameras[keyframe]
+        if features.camera and camera:
+            points, theirs = features.camera.unproject(points), camera.unproject(theirs)
+        else:  # taken for one camera that sees about a radian
+            extent = np.vstack([points, theirs]).max(0, initial=1)
+            points, theirs = ((pixels - extent / 2) / extent.max() for pixels in (points, theirs))
+        return orb_similarity(points, features.descriptors, theirs, self._appearance.descriptors[rows])
 
 
 def fuse(similarities: tuple[float, float, float], threshold: float) -> float:
@@ -72,7 +80,7 @@ def histogram_similarity(histogram: np.ndarray, others: np.ndarray) -> np.ndarra
 
 
 def orb_similarity(points: np.ndarray, bits: np.ndarray, their_points: np.ndarray, their_bits: np.ndarray) -> float:
-    """From 0 towards 1 with the number of distinct matches that one shift, turn and zoom explain."""
+    """From 0 towards 1 with the number of distinct matches that one small motion explains. Points are rays."""
     if min(len(bits), len(their_bits)) < 2:
         return 0.0
     distances, partners = faiss.knn_hamming(np.ascontiguousarray(bits), np.ascontiguousarray(their_bits), 2)
@@ -80,9 +88,8 @@ def orb_similarity(points: np.ndarray, bits: np.ndarray, their_points: np.ndarra
     partners, first = np.unique(partners[rows, 0], return_index=True)
     if len(partners) < 3:
         return 0.0
-    slack = SLACK * float(their_points.max())
-    motion, agree = cv2.estimateAffinePartial2D(
-        points[rows[first]], their_points[partners], ransacReprojThreshold=slack
-    )
-    count = 0 if motion is None else int(agree.sum())
-    return count / (count + HALF_SIMILAR)
+    ours, theirs = (np.asarray(rays, np.float32) for rays in (points[rows[first]], their_points[partners]))
+    motion, agree = cv2.estimateAffinePartial2D(ours, theirs, ransacReprojThreshold=SLACK)
+    if motion is None or np.hypot(*motion[:, 2]) > MOST_SHIFT or abs(complex(*motion[:, 0]) - 1) > MOST_ZOOM:
+        return 0.0
+    return float(agree.sum() / (agree.sum() + HALF_SIMILAR))

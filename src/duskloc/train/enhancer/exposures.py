@@ -14,9 +14,8 @@ from duskloc.progress import track
 
 log = logging.getLogger(__name__)
 
-MOST_IMAGES = 4000  # 2 GB in memory; a larger folder is sampled evenly
-KEPT_SIZE = (480, 360)
-PATCH = 48
+MOST_IMAGES = 8000  # 2 GB in memory; a larger folder is sampled evenly
+KEPT_SIZE = (320, 240)
 
 
 def load_images(folder: Path) -> list[np.ndarray]:
@@ -50,38 +49,10 @@ def exposed_views(images: list[np.ndarray], count: int, side: int, rng: np.rando
             light = np.exp(cv2.resize(pools, size, interpolation=cv2.INTER_CUBIC) - rng.uniform(0, 3.3))
             view = view ** np.float32(rng.choice([1, 1, rng.uniform(1, 2.2)])) * light[..., None]
         views.append(view.clip(0, 1))
-    return _tensor(views)
-
-
-def noisy_patches(images: list[np.ndarray], count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-    """Patches recorded in the dark and brightened again: with the camera's noise, and without."""
-    noisy, clean = [], []
-    for index in rng.integers(len(images), size=count):
-        side = int(PATCH * rng.uniform(0.45, 1))  # cameras are softer than reduced photographs
-        patch = cv2.resize(_crop(images[index], side, side, rng), (PATCH, PATCH), interpolation=cv2.INTER_CUBIC)
-        patch = patch.astype(np.float32) / 255
-        noise = rng.standard_normal(patch.shape, np.float32)
-        if rng.random() < 0.7:  # demosaicing correlates noise between pixels and between colours
-            noise = cv2.GaussianBlur(noise + rng.uniform(0, 1) * noise[..., 1:2], (3, 3), rng.uniform(0.3, 0.8))
-        if rng.random() < 0.1:
-            patch[:], noise[:] = patch[..., 1:2].copy(), noise[..., 1:2].copy()
-        read = rng.random()
-        deviation = np.exp(rng.uniform(np.log(0.005), np.log(0.16))) * np.sqrt(read + (1 - read) * 2 * patch)
-        gain = np.exp(rng.uniform(0.5, 3.2))
-        dark = np.rint((patch + noise * (deviation / noise.std())) * (255 / gain)).clip(0, 255).astype(np.uint8)
-        if rng.random() < 0.2:
-            quality = [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(75, 98))]
-            dark = cv2.imdecode(cv2.imencode(".jpg", dark, quality)[1], cv2.IMREAD_COLOR)
-        noisy.append((dark * np.float32(gain / 255)).clip(0, 1))
-        clean.append(patch)
-    return _tensor(noisy), _tensor(clean)
+    return torch.from_numpy(np.stack(views).astype(np.float32)).permute(0, 3, 1, 2)
 
 
 def _crop(image: np.ndarray, width: int, height: int, rng: np.random.Generator) -> np.ndarray:
     top, left = rng.integers(len(image) - height + 1), rng.integers(image.shape[1] - width + 1)
     crop = image[top : top + height, left : left + width]
     return cv2.flip(crop, 1) if rng.random() < 0.5 else crop
-
-
-def _tensor(images: list[np.ndarray]) -> Tensor:
-    return torch.from_numpy(np.stack(images).astype(np.float32)).permute(0, 3, 1, 2)

@@ -69,8 +69,8 @@ def wanted_gain(dark: Tensor) -> Tensor:
     small = _regions(dark, 2 * REGIONS)
     light = functional.avg_pool2d(small.mean(1, keepdim=True), 3, 1, 1, count_include_pad=False)
     mean = light.mean((2, 3), keepdim=True) + 1e-4
-    unevenness = _ramp((light + 0.002).log().std((2, 3), keepdim=True), 0.8, 1.1)
-    bright = 0.51 * mean / (mean + 0.006)  # lower where there is little but noise to brighten
+    unevenness = _ramp((light + 0.002).log().std((2, 3), keepdim=True), 0.93, 1.12)
+    bright = 0.53 * mean / (mean + 0.012)  # lower where there is little but noise to brighten
     goal = mean + torch.maximum(_ramp(mean, 0.42, 0.2) * (bright - mean), 0.17 * unevenness * (1 - mean))
     relative = (light / mean + 0.05) ** (-0.85 * unevenness)
     stops = torch.zeros_like(mean)
@@ -78,13 +78,6 @@ def wanted_gain(dark: Tensor) -> Tensor:
         short = _expose(small, _bounded(stops.exp() * relative)).mean((1, 2, 3), keepdim=True) < goal
         stops += torch.where(short, step, -step)
     return functional.interpolate(_bounded(stops.exp() * relative), dark.shape[2:], mode="bilinear")
-
-
-def denoising_loss(denoised: Tensor, clean: Tensor) -> Tensor:
-    """Not in the paper. Each patch counts by its decibels, and brightness above colour, as it does for features."""
-    error = denoised - clean
-    luma = (error * error.new_tensor([0.114, 0.587, 0.299])[:, None, None]).sum(1)
-    return (error.square().mean((1, 2, 3)) + 6 * luma.square().mean((1, 2)) + 1e-5).log().mean()
 
 
 def _expose(image: Tensor, gain: Tensor) -> Tensor:

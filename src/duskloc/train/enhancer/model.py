@@ -14,33 +14,12 @@ def interpolation(target: int, source: int, device: torch.device) -> Tensor:
     return (1 - (centres[:, None] - torch.arange(source, device=device)).abs()).relu()
 
 
-class Denoiser(nn.Module):
-    """Predicts the noise of a brightened image of even size, at half resolution. Smooth curves cannot remove any."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.filters = nn.Parameter(0.05 * torch.randn(16, 3, 6, 6))
-        self.layers = nn.Sequential(
-            nn.Hardtanh(),
-            nn.Conv2d(16, 16, 3, padding=1),
-            nn.Hardtanh(),
-            nn.Conv2d(16, 12, 1),
-            nn.PixelShuffle(2),
-        )
-
-    def forward(self, image: Tensor) -> Tensor:
-        # Filters that sum to zero see the same noise at any brightness.
-        filters = 16 * (self.filters - self.filters.mean((2, 3), keepdim=True))
-        return self.layers(functional.conv2d(functional.pad(image, [2] * 4, "replicate"), filters, stride=2)) / 16
-
-
 class Enhancer(nn.Module):
-    def __init__(self, architecture: Architecture, denoiser: bool = True) -> None:
+    def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
         matrices = 1 if architecture.shared_matrix else architecture.iterations
         self.curves = CurveTransformer(architecture.width, architecture.blocks, architecture.gate, matrices)
-        self.denoiser = Denoiser() if denoiser else None
 
     def brighten(self, image: Tensor, matrices: Tensor) -> tuple[Tensor, Tensor]:
         """Eq. 7, each iteration with its own slice of `matrices`: the intermediate image and the final one."""
@@ -52,12 +31,12 @@ class Enhancer(nn.Module):
             steps.append(image)
         return steps[len(steps) // 2 - 1], image
 
-    def forward(self, image: Tensor, thumbnail: Tensor, denoising: Tensor) -> Tensor:
-        """What is exported. The image is uint8 in and out; `denoising` is the share of the noise to take away."""
-        _, bright = self.brighten(image.float() * (1 / 255), self.curves(thumbnail))
-        if self.denoiser is not None:
-            bright = bright - denoising * self.denoiser(bright)
-        return (bright * 255 + 0.5).clamp(0, 255).to(torch.uint8)
+    def forward(self, image: Tensor, thumbnail: Tensor) -> tuple[Tensor, Tensor]:
+        """What is exported: uint8 in and out, and the (batch, side, side) gain that the darkest pixels get."""
+        matrices = self.curves(thumbnail)
+        _, bright = self.brighten(image.float() * (1 / 255), matrices)
+        gain = (1 + matrices.expand(-1, self.architecture.iterations, -1, -1, -1)).prod(1).mean(1)
+        return (bright * 255 + 0.5).to(torch.uint8), gain  # Eq. 7 cannot leave the range 0 to 1
 
     def thumbnail(self, image: Tensor) -> Tensor:
         return functional.adaptive_avg_pool2d(image, self.architecture.side)

@@ -30,11 +30,11 @@ class LossWeights(Section):
     """Keeps the differences between neighbouring regions (Eq. 8)."""
     exposure: float = Field(1.0, ge=0)
     """Brings each region to its exposure (Eq. 9)."""
-    colour: float = Field(0.5, ge=0)
+    colour: float = Field(0.2, ge=0)
     """Brings the channels' means together (Eq. 10)."""
-    smoothness: float = Field(2.0, ge=0)
+    smoothness: float = Field(1.0, ge=0)
     """Keeps the curve parameters smooth (Eq. 11)."""
-    variation: float = Field(0.05, ge=0)
+    variation: float = Field(0.02, ge=0)
     """Total variation of the image (Eq. 12)."""
     reading: Literal["adaptive", "printed"] = "adaptive"
     """`printed` pulls every region to 0.6 and keeps the dark image's contrast; `adaptive` scales both to the scene."""
@@ -45,14 +45,12 @@ class EnhancerTraining(Section):
     """Images, at any depth of subfolders. They need no pairs and no labels."""
     out: Path = Path("runs/enhancer")
     """Where the checkpoint and enhancer.onnx go. A run that finds its checkpoint there resumes."""
-    steps: int = Field(6000, ge=1)
+    steps: int = Field(4500, ge=1)
     """Batches in all."""
     batch: int = Field(8, ge=1, le=1024)
     """Scenes in a batch."""
     rate: float = Field(0.004, gt=0, le=1)
     """The peak learning rate. The paper's size needs the paper's 0.0001."""
-    denoiser: bool = True
-    """Also train the small denoiser that follows the curves. It is not in the paper."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
     """`auto` takes a GPU when there is one."""
     threads: int = Field(1, ge=1, le=256)

@@ -13,8 +13,8 @@ from duskloc.config.runtime import RuntimeConfig
 from duskloc.errors import DusklocError
 from duskloc.progress import track
 from duskloc.runtime import Network, limit_threads
-from duskloc.train.enhancer.exposures import exposed_views, load_images, noisy_patches
-from duskloc.train.enhancer.losses import denoising_loss, total_loss
+from duskloc.train.enhancer.exposures import exposed_views, load_images
+from duskloc.train.enhancer.losses import total_loss
 from duskloc.train.enhancer.model import Enhancer
 from duskloc.train.enhancer.options import EnhancerTraining
 
@@ -30,8 +30,8 @@ def train(options: EnhancerTraining, images: list[np.ndarray] | None = None) -> 
     limit_threads(options.threads)
     torch.set_num_threads(options.threads)
     torch.manual_seed(options.seed)
-    model = Enhancer(options.network, options.denoiser).to(device)
-    optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=1e-4, fused=True)
+    model = Enhancer(options.network).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=1e-4, foreach=True)
     first = _resume(model, optimizer, options)
     images = images or load_images(options.folder)
     options.out.mkdir(parents=True, exist_ok=True)
@@ -49,27 +49,27 @@ def train(options: EnhancerTraining, images: list[np.ndarray] | None = None) -> 
             _save(model, optimizer, options, step + 1)
             log.info("step %d, loss %.4f", step + 1, np.mean(losses))
             saved, losses = monotonic(), []
-    export(model.cpu().eval(), options.out / "enhancer.onnx")
+    export(model.to("cpu", memory_format=torch.contiguous_format).eval(), options.out / "enhancer.onnx")
     return options.out / "enhancer.onnx"
 
 
 def export(model: Enhancer, path: Path) -> None:
-    """Write ONNX for images of any even size, once it has given the same pixels as torch on another size."""
+    """Write ONNX for images of any size, once it has given the same pixels as torch on another size."""
     side = model.architecture.side
 
     def inputs(height: int, width: int) -> tuple[torch.Tensor, ...]:
         image = torch.randint(40, (1, 3, height, width), dtype=torch.uint8, generator=torch.Generator())
-        return image, model.thumbnail(image / 255), torch.tensor([0.5])
+        return image, model.thumbnail(image / 255)
 
-    size = {2: 2 * torch.export.Dim("half_height"), 3: 2 * torch.export.Dim("half_width")}
+    size = {2: torch.export.Dim("height"), 3: torch.export.Dim("width")}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about torch's own internals
         program = torch.onnx.export(
             model,
             inputs(48, 64),
-            dynamic_shapes=(size, None, None),
-            output_names=["bright"],
+            dynamic_shapes=(size, None),
+            output_names=["bright", "gain"],
             opset_version=18,
             verbose=False,
         )
@@ -80,9 +80,9 @@ def export(model: Enhancer, path: Path) -> None:
     onnx.helper.set_model_props(graph, {"side": str(side)})
     draft = path.with_suffix(".partial")
     draft.write_bytes(graph.SerializeToString())
-    trial = inputs(90, 122)
-    (exported,) = Network(draft, RuntimeConfig(device="cpu"))(*(tensor.numpy() for tensor in trial))
-    if (gap := abs(exported.astype(int) - model(*trial).numpy()).max()) > 1:
+    trial = inputs(91, 122)
+    exported, _ = Network(draft, RuntimeConfig(device="cpu"))(*(tensor.numpy() for tensor in trial))
+    if (gap := abs(exported.astype(int) - model(*trial)[0].numpy()).max()) > 1:
         raise DusklocError(f"the export differs from the trained network by {gap} grey levels; it is left at {draft}")
     draft.replace(path)
 
@@ -90,16 +90,13 @@ def export(model: Enhancer, path: Path) -> None:
 def _backward(
     model: Enhancer, images: list[np.ndarray], options: EnhancerTraining, rng: np.random.Generator, device: str
 ) -> float:
-    """Gradients of one batch; the value is the zero-reference loss."""
+    """Gradients of one batch, and its loss."""
     dark = exposed_views(images, options.batch, 2 * options.network.side, rng).to(device)
     matrices = model.curves(model.thumbnail(dark))
     dark = dark.contiguous()
     loss = total_loss(dark, model.brighten(dark, matrices), matrices, options.loss)
     loss.backward()
-    torch.nn.utils.clip_grad_norm_(model.curves.parameters(), 0.3)
-    if model.denoiser is not None:
-        noisy, clean = (patches.to(device) for patches in noisy_patches(images, 2 * options.batch, rng))
-        denoising_loss(noisy - model.denoiser(noisy), clean).backward()
+    torch.nn.utils.clip_grad_norm_(model.parameters(), 0.3)
     return loss.item()
 
 
