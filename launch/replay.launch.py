@@ -14,7 +14,7 @@ def generate_launch_description() -> LaunchDescription:
     # A replay neither starts from the robot's saved pose nor overwrites it.
     replaying = {"use_sim_time": "true", "save_pose": "false", "reliable_images": "true", "respawn": "false"}
     # The player publishes under its own names, whatever the parameter file says of the robot's camera.
-    replaying |= {"image_topic": "camera/image_raw", "camera_info_topic": "camera/camera_info"}
+    replaying |= {"image_topic": "camera/image_raw", "camera_info_topic": "camera/camera_info", "shared_tf": "false"}
     arguments = {
         "recording": ("bag", str),
         "rate": ("rate", float),

@@ -27,13 +27,17 @@ def set_parameter(robot, name, value):
 
 def test_a_lifecycle_manager_can_drive_it(robot, start, drive):
     corrections = listen_to_corrections(robot)
-    start({"autostart": False}, wait=False)
+    node = start({"autostart": False}, wait=False)
 
     def change(transition):
         assert robot.call(ChangeState, "duskloc/change_state", transition=Transition(id=transition)).success
         return robot.call(GetState, "duskloc/get_state").current_state.label
 
     said(robot, "not active")
+    impossible = robot.node.create_client(ChangeState, "duskloc/change_state")
+    wait_for(impossible.service_is_ready)
+    impossible.call_async(ChangeState.Request(transition=Transition(id=Transition.TRANSITION_ACTIVATE)))
+    wait_for(lambda: "transition" in node.output)
     for sample in drive[:2]:
         assert change(Transition.TRANSITION_CONFIGURE) == "inactive" and not robot.camera.wanted
         assert change(Transition.TRANSITION_ACTIVATE) == "active"

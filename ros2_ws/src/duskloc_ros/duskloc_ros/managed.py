@@ -11,6 +11,7 @@ from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.expand_topic_name import expand_topic_name
+from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 from rclpy.signals import SignalHandlerOptions
@@ -47,7 +48,10 @@ class ManagedNode(LifecycleNode):
             if node.failure:
                 return 1
             while not stop.is_set():
-                executor.spin_once()
+                try:
+                    executor.spin_once()
+                except rclpy_implementation.RCLError as error:  # such as a request to activate an active node
+                    node.get_logger().error(str(error), throttle_duration_sec=1.0)
             return 1 if node.failure else 0
         finally:
             node._wiring.close()
@@ -85,7 +89,7 @@ class ManagedNode(LifecycleNode):
     def on_activate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         assert self._connect
         self._wiring.close()
-        self._wiring = Wiring(self)
+        self._wiring, self._active = Wiring(self), False
         try:
             self._connect(self._wiring)
         except Exception as error:
@@ -128,9 +132,9 @@ class ManagedNode(LifecycleNode):
 
     def _change(self, changes: list[Parameter]) -> SetParametersResult:
         """A change that does not load is refused, and the node goes on as it was."""
-        given = {**self._given, **parameters.user_values(changes)}
-        if given == self._given:
+        if not (changed := parameters.user_values(changes)):
             return SetParametersResult(successful=True)
+        given = self._given | changed
         try:
             if self._connect:
                 self._load(given)
