@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from duskloc import geometry
-from duskloc.localize.pnp import Correspondences, project, ransac, refine
+from duskloc.localize.pnp import Correspondences, information, project, ransac, refine
 from duskloc.matching import mutual, rolled, similar_pairs, stored_descriptors, unit_descriptors
 
 pytestmark = pytest.mark.parametrize("seed", range(10))
@@ -60,9 +60,9 @@ def test_the_information_predicts_the_scatter(seed):
     rng = np.random.default_rng(seed)
     pose, surprises = random_pose(rng), []
     for _ in range(40):
-        found, information = refine(pose, seen_points(rng, pose, noise=1.0), (100, 100))
+        found, jacobians = refine(pose, seen_points(rng, pose, noise=1.0), (100, 100))
         error = geometry.difference(found, pose)
-        surprises.append(error @ information @ error)
+        surprises.append(error @ information(jacobians, 1) @ error)
     assert 4 < np.mean(surprises) < 8  # a chi-square of 6 degrees
 
 

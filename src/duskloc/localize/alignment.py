@@ -35,13 +35,13 @@ class Expected:
 class Alignment:
     view: View
     map_from_camera: Pose
-    information: np.ndarray  # (6, 6) at 1 px of noise
     keyframe: int  # the nearest
     expected: Expected
     keypoints: np.ndarray  # (M,) inliers, as rows of the view
     landmarks: np.ndarray  # (M,)
     similarities: np.ndarray  # (M,)
     errors: np.ndarray  # (M,) pixels
+    jacobians: np.ndarray  # (6, 2, M) as from `refine`
 
 
 class Aligner:
@@ -65,10 +65,13 @@ class Aligner:
         close = self.correspondences(view, rows, landmarks[columns]).errors(pose) < 1.6 * INLIER
         rows, columns, similarities = mutual(rows[close], columns[close], similarities[close])
         matches = self.correspondences(view, rows, landmarks[columns])
-        pose, information = refine(pose, matches, (1.3, 1.0))
+        pose, jacobians = refine(pose, matches, (1.3, 1.0))
         errors = matches.errors(pose)
-        inliers = (values[errors < INLIER] for values in (rows, landmarks[columns], similarities, errors))
-        return Alignment(view, pose, information, int(keyframes[0]), expected, *inliers)
+        inliers = (
+            values.compress(errors < INLIER, -1)
+            for values in (rows, landmarks[columns], similarities, errors, jacobians)
+        )
+        return Alignment(view, pose, int(keyframes[0]), expected, *inliers)
 
     def keyframes_near(self, pose: Pose) -> np.ndarray:
         return np.atleast_1d(self._stances.query(_stance(pose), min(_KEYFRAMES, self._stances.n))[1])

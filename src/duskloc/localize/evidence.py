@@ -9,13 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from duskloc.localize.alignment import Alignment
+from duskloc.localize.pnp import information
 from duskloc.types import Fix
 
 _CELL, _REGION = 12, 32  # pixels of a `View`
 _DOUBTFUL, _CERTAIN = 0.55, 0.8  # descriptor similarities that count for nothing, and in full
 _STRONG_KEYPOINTS = 300
 _PLAIN_REGIONS = 8
-_FULL_SUPPORT = 50
+_DISTRUSTED = 3
+_THIN_SUPPORT = 20
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,8 @@ FROM_COLD = Bar(support=10, recall=0.3)
 # With a good guess, each landmark has one small spot in which to match by chance, not the whole image.
 WITH_PRIOR = Bar(support=4, recall=0.15)
 
-# Three standard deviations of a published pose stay short of wrong, which is 50 cm or 15°.
-_LOOSEST_METRES, _LOOSEST_RADIANS = 0.13, np.radians(4)
+# Four standard deviations of a published pose stay short of wrong, which is 50 cm or 15°.
+_LOOSEST_METRES, _LOOSEST_RADIANS = 0.12, np.radians(3.5)
 
 
 class Evidence:
@@ -50,7 +52,10 @@ class Evidence:
         clear = _sum_in_cells(points[: alignment.view.features.clear_keypoints], None, _REGION) > 0
         # Whether the frame plainly shows something else where landmarks should be, not merely too little to tell.
         self.contradicts = (mapped * clear).sum() > _PLAIN_REGIONS and self.recall < WITH_PRIOR.recall
-        self.covariance = _covariance(alignment, self.support)
+        # The less of the view is explained, the likelier it is that the pose fits one part at the cost of the rest.
+        self.covariance = (
+            _covariance(alignment, weights) * (1 + _THIN_SUPPORT / (self.support + 1)) / (self.recall + 0.01) ** 2
+        )
 
     def shortfall(self, bar: Bar) -> str:
         """Why the alignment may be of another place or mere chance; empty when it cannot."""
@@ -82,13 +87,17 @@ def is_precise(covariance: np.ndarray) -> bool:
     return metres < _LOOSEST_METRES and radians < _LOOSEST_RADIANS
 
 
-def _covariance(alignment: Alignment, support: float) -> np.ndarray:
-    """From the geometry and the residuals. The less support, the more of the inliers are so by chance."""
-    count = len(alignment.errors)
-    noise = ((alignment.errors**2).sum() + 10) / (
-        2 * count + 5
-    )  # px² on each axis; a few inliers cannot vouch for less
-    return np.linalg.inv(alignment.information) * noise * (1 + _FULL_SUPPORT / max(support, 1))
+def _covariance(alignment: Alignment, weights: np.ndarray) -> np.ndarray:
+    """From the geometry and the residuals of the convincing inliers, less the few that the pose leans on most.
+
+    When the true matches lie along one shelf, the pose can swing about it until some landmark elsewhere meets a
+    keypoint by chance. Such an inlier must not vouch for the pose.
+    """
+    jacobians, weights = alignment.jacobians, weights**2
+    influence = (np.linalg.inv(information(jacobians, weights)) @ jacobians.reshape(6, -1)).reshape(jacobians.shape)
+    weights[np.argsort((influence[:3] ** 2).sum((0, 1)) * weights)[-_DISTRUSTED:]] = 0
+    noise = (weights @ alignment.errors**2 + 10) / (2 * weights.sum() + 5)  # px² on an axis; few cannot vouch for less
+    return np.linalg.inv(information(jacobians, weights)) * noise
 
 
 def _cells(points: np.ndarray, size: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from duskloc.config import Config
 from duskloc.geometry import Pose, separation
-from duskloc.localize.alignment import Aligner
+from duskloc.localize.alignment import INLIER, Aligner
 from duskloc.localize.evidence import FROM_COLD, Evidence
 from duskloc.localize.proposals import Proposer, consensus
 from duskloc.maps import Map
@@ -21,6 +21,7 @@ _BEST_MAP = np.array([0.001, 0.0002])  # metres and radians
 _FEWEST_KEYPOINTS = 12
 _GROUPS, _GROUP_SIZE = 4, 4  # places tried at most, and keyframes matched for each
 _FIRST_LOOK, _SECOND_LOOK = 1500, 2500  # landmarks looked for
+_BEYOND_DOUBT = 0.6  # a recall that needs no further effort
 _COVISIBLE = 0.15  # the share of a keyframe's landmarks that another of its group sees
 _RIVAL_MATCHES = 0.35  # of the quality of the best place's: another place with such matches must be ruled out
 _RIVAL_SUPPORT = 0.6  # of the best pose's: another pose with this much makes the frame ambiguous
@@ -73,6 +74,10 @@ class GeometricLocator:
             if (pose := consensus(matches)) is None:
                 continue
             tried.append(evidence := self._examine(view, pose, exclude))
+            if evidence.support > FROM_COLD.support / 2 and evidence.recall < _BEYOND_DOUBT:
+                # Stairs, tiles and shelves also fit one step further on, with the matches that this pose leaves over.
+                other = consensus(matches[matches.errors(evidence.alignment.map_from_camera) > 3 * INLIER])
+                tried += [] if other is None else [self._examine(view, other, exclude)]
             if not evidence.shortfall(FROM_COLD):  # all that is left to do is to look for a twin elsewhere
                 to_beat = max(to_beat, quality)
                 waiting = waiting[~self._proposer.sharing(waiting, evidence.alignment.landmarks, 0.02)]
@@ -81,7 +86,7 @@ class GeometricLocator:
     def _examine(self, view: View, pose: Pose, exclude: int | None) -> Evidence:
         """A pose from one part of the view is off in the others, so a weak one gets a second chance to spread."""
         first = Evidence(self.align(view, pose, 8, _FIRST_LOOK, exclude))
-        if first.support < FROM_COLD.support / 3 or first.recall > 2 * FROM_COLD.recall:
+        if first.support < FROM_COLD.support / 3 or first.recall > _BEYOND_DOUBT:
             return first
         second = Evidence(self.align(view, first.alignment.map_from_camera, 12, _SECOND_LOOK, exclude))
         return second if second.support > first.support else first

@@ -53,14 +53,21 @@ def ransac(matches: Correspondences, tolerance: float, iterations: int) -> Pose 
 
 
 def refine(map_from_camera: Pose, matches: Correspondences, scales: tuple[float, ...]) -> tuple[Pose, np.ndarray]:
-    """A Gauss-Newton step for each width of a Cauchy loss. Returns the pose and its information at 1 px of noise."""
-    information = np.zeros((6, 6))
+    """A Gauss-Newton step for each width of a Cauchy loss.
+
+    Returns the pose, and (6, 2, M) derivatives by it of where each landmark appears, as of the last step.
+    """
     for scale in scales:
         misses, jacobians = _linearize(map_from_camera, matches)
-        weighted = (jacobians / (1 + (misses[0] ** 2 + misses[1] ** 2) / scale**2)).reshape(6, -1)
-        information = weighted @ jacobians.reshape(6, -1).T + 1e-3 * np.eye(6)
-        map_from_camera = advance(map_from_camera, -np.linalg.solve(information, weighted @ misses.ravel()))
-    return map_from_camera, information
+        weights = 1 / (1 + (misses[0] ** 2 + misses[1] ** 2) / scale**2)
+        step = np.linalg.solve(information(jacobians, weights), jacobians.reshape(6, -1) @ (misses * weights).ravel())
+        map_from_camera = advance(map_from_camera, -step)
+    return map_from_camera, jacobians
+
+
+def information(jacobians: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(6, 6) about the pose, at 1 px of noise."""
+    return (jacobians * weights).reshape(6, -1) @ jacobians.reshape(6, -1).T + 1e-3 * np.eye(6)
 
 
 def _offsets(map_from_camera: Pose, positions: np.ndarray) -> np.ndarray:

@@ -99,7 +99,9 @@ class Tracker:
 
     def _relocate(self, evidence: Evidence) -> Evidence | str:
         """The view fits one place only, and no belief expected it."""
-        pose = evidence.alignment.map_from_camera
+        if isinstance(fix := evidence.fix(self._locator.lasting), str):
+            return fix
+        pose = fix.map_from_camera
         if any(np.less(separation(pose, place), _SAME_VIEW).all() for place in self._undecided):
             return AMBIGUOUS  # noise has favoured one twin, but nothing new has come into view
         if self._belief and is_precise(self._belief.covariance):

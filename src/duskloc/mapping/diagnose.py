@@ -37,17 +37,18 @@ def pose_disagreement(views: dict[int, View], pairs: np.ndarray, map_from_camera
     if not matched:
         return 0.0
 
-    def typical(poses: np.ndarray) -> float:
+    def quartiles(poses: np.ndarray) -> np.ndarray:
+        """Over the pairs: the median, and the upper quartile. A straight corridor forgives most misreadings."""
         errors = (disagreement(views[a], views[b], rows, columns, poses[[a, b]]) for (a, b), rows, columns in matched)
-        return float(np.mean(np.sort([np.median(error) for error in errors])[: 1 + 3 * len(matched) // 4]))
+        return np.percentile([np.median(error) for error in errors], [50, 75])
 
-    as_given = typical(map_from_cameras)
-    best, cause = min((typical(correct(map_from_cameras)), cause) for cause, correct in _MISREADINGS.items())
-    if as_given > 1 and best < min(as_given / 3, _HOPELESS):
+    as_given, upper = quartiles(map_from_cameras)
+    best, cause = min((quartiles(correct(map_from_cameras))[1], cause) for cause, correct in _MISREADINGS.items())
+    if upper > 1.5 and best < min(upper / 3, _HOPELESS):
         raise DusklocError(f"the mapping poses do not fit the images; {cause}")
     if as_given > _HOPELESS:
         raise DusklocError(
             f"the mapping poses do not fit the images (by {as_given:.0f} pixels): check that they are the camera's "
             "optical frame in the map, taken at the images' stamps, and that the calibration is this camera's"
         )
-    return as_given
+    return float(as_given)
