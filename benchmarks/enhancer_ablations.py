@@ -1,6 +1,6 @@
-"""The first paper's ablations, on short runs of the curves alone.
+"""The first paper's ablations, on short runs of a smaller network, with no denoising.
 
-python benchmarks/enhancer_ablations.py DATA [--steps 300] [--out DIR]
+python benchmarks/enhancer_ablations.py DATA [--steps 200] [--out DIR]
 """
 
 from argparse import ArgumentParser
@@ -30,7 +30,7 @@ VARIANTS: dict[str, dict] = {
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="Holds photos/ and enhance/.")
-    parser.add_argument("--steps", type=int, default=300)
+    parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--out", type=Path, default=Path("runs/ablations"))
     args = parser.parse_args()
     photos = load_images(args.data / "photos")

@@ -8,7 +8,7 @@ from duskloc.train.enhancer.options import LossWeights
 
 PRINTED_EXPOSURE = 0.6
 REGIONS = 16  # a side: the exposure regions of Eq. 9. Those of Eq. 8 are a quarter as wide.
-INTERMEDIATE_SHARE = 0.2
+INTERMEDIATE_SHARE = 0.05
 
 
 def spatial_loss(image: Tensor, original: Tensor) -> Tensor:

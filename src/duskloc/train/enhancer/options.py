@@ -26,7 +26,7 @@ class Architecture(Section):
 
 
 class LossWeights(Section):
-    spatial: float = Field(8.0, ge=0)
+    spatial: float = Field(80.0, ge=0)
     """Keeps the differences between neighbouring regions (Eq. 8)."""
     exposure: float = Field(1.0, ge=0)
     """Brings each region to its exposure (Eq. 9)."""
@@ -45,7 +45,7 @@ class EnhancerTraining(Section):
     """Images, at any depth of subfolders. They need no pairs and no labels."""
     out: Path = Path("runs/enhancer")
     """Where the checkpoint and enhancer.onnx go. A run that finds its checkpoint there resumes."""
-    steps: int = Field(4500, ge=1)
+    steps: int = Field(6000, ge=1)
     """Batches in all."""
     batch: int = Field(8, ge=1, le=1024)
     """Scenes in a batch."""
