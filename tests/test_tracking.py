@@ -88,6 +88,12 @@ def test_one_stray_frame_does_not_move_the_track(pipeline, building):
     assert estimates[4].map_from_camera is None and np.delete(metres, 4).max() < 0.05
 
 
+def test_odometry_that_is_not_a_number_is_passed_over(pipeline, building):
+    samples = list(sim.drive(building, CAMERA, light="dim", frames=5))
+    samples[2] = replace(samples[2], odom_from_camera=np.full((4, 4), np.nan))
+    assert run(pipeline, samples)[1].max() < 0.05
+
+
 def test_stamps_that_go_back_start_afresh(pipeline, building):
     drive = sim.drive(building, CAMERA, light="dim")
     assert run(pipeline, [drive[number] for number in (250, 251, 252, 0, 1)])[1].max() < 0.05

@@ -49,6 +49,8 @@ class Tracker:
         return Estimate(features.stamp, State.LOST if self._has_tracked else State.INITIALIZING, reason=reason)
 
     def _predict(self, stamp: int, odom_from_camera: Pose | None) -> None:
+        if odom_from_camera is not None and not np.isfinite(odom_from_camera).all():
+            odom_from_camera = None
         if self._last and stamp < self._last[0]:  # a bag has looped
             self.reset()
         (before, odom_from_before), self._last = self._last or (stamp, None), (stamp, odom_from_camera)
@@ -88,7 +90,7 @@ class Tracker:
             self._locator.align(view, belief.map_from_camera, np.clip(radius, _NARROWEST, _WIDEST), _BUDGET)
         )
         self._is_contradicted |= evidence.contradicts
-        bar = WITH_PRIOR if radius < _WIDEST else FROM_COLD
+        bar = WITH_PRIOR if radius < _WIDEST and not self._is_contradicted else FROM_COLD
         return evidence if not evidence.shortfall(bar) and _agrees(belief, evidence) else None
 
     def _accept(self, evidence: Evidence) -> Evidence:
