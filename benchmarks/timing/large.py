@@ -9,6 +9,7 @@ import numpy as np
 
 from duskloc import Map, sim
 from duskloc.sequences import write_bag
+from duskloc.types import Sample
 from timing.bench import Bench
 from timing.commands import bytes_in
 from timing.frames import pipeline_on
@@ -50,10 +51,10 @@ def paper(bench: Bench) -> Iterator[str]:
     yield table("Preset `paper`, 640×480, by the wall clock", ("Keyframes", "Cores", "Median ms", "Mean ms"), rows)
 
 
-def _queries(building: sim.Building, keyframes: int, count: int) -> sim.Recording:
+def _queries(building: sim.Building, keyframes: int, count: int) -> list[Sample]:
     """Dark 640×480 frames, spread evenly over the route of that many keyframes."""
     route = sim.drive(building, frames=keyframes, rate=1, speed=0.25).map_from_bases
-    return sim.Recording(building, route[np.linspace(0, 0.98 * keyframes, count).astype(int)], light="dark")
+    return list(sim.Recording(building, route[np.linspace(0, 0.98 * keyframes, count).astype(int)], light="dark"))
 
 
 def _build(bench: Bench, survey: sim.Recording, count: int, preset: str) -> tuple[Path, Usage]:
