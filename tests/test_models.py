@@ -83,7 +83,8 @@ def test_the_keras_export_computes_what_keras_does(cli, cache, image, tmp_path):
     model.set_weights([rng.normal(0, (2 / np.prod(w.shape[:-1])) ** 0.5, w.shape) for w in model.get_weights()])
     model.save_weights(tmp_path / "vgg.weights.h5")
     rgb = cv2.cvtColor(image[0].transpose(1, 2, 0), cv2.COLOR_BGR2RGB)[None]
-    expected = np.asarray(model(keras.applications.vgg16.preprocess_input(rgb))).transpose(0, 3, 1, 2)
+    convolutions = keras.Model(model.input, model.get_layer("block5_conv3").output)
+    expected = np.asarray(convolutions(keras.applications.vgg16.preprocess_input(rgb))).transpose(0, 3, 1, 2)
     onnx.save(vgg16.keras_graph(model), tmp_path / "float.onnx")
     assert abs(run(tmp_path / "float.onnx", image) - expected).max() < 1e-4 * expected.max()
     cli("models", "keras", "--weights", tmp_path / "vgg.weights.h5")
