@@ -1,5 +1,5 @@
 # Copy this file, uncomment what differs on your robot, and launch with params_file:=COPY.
-# docs/ros.md lists the nodes' parameters, and docs/parameters.md those in sections.
+# docs/node-parameters.md lists the nodes' parameters, and docs/parameters.md those in sections.
 # What is not set here comes from the map, or from the preset.
 
 # Every stage, in one process or several.

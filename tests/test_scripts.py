@@ -1,5 +1,6 @@
 """The install scripts and the Docker files, as far as they can be checked without a Docker engine."""
 
+import runpy
 import shutil
 import subprocess
 from pathlib import Path
@@ -32,3 +33,8 @@ def test_compose_builds_targets_that_exist_from_files_that_exist():
 def test_install_refuses_an_unknown_option():
     result = subprocess.run([ROOT / "scripts/install", "--ross"], capture_output=True, text=True)
     assert result.returncode == 2 and "usage" in result.stderr
+
+
+def test_the_node_parameter_reference_is_current():
+    generator = runpy.run_path(str(ROOT / "docs/node_parameters.py"))
+    assert generator["PAGE"].read_text(encoding="utf-8") == generator["page"](), "run `python docs/node_parameters.py`"

@@ -1,9 +1,11 @@
 """Tests on real nodes. They run only under scripts/isolated, where their traffic reaches no network."""
 
 import os
+from contextlib import ExitStack, nullcontext
 from itertools import count
 
 import pytest
+from second_machine import second_machine
 
 from duskloc import sim
 from duskloc.sequences import open_sequence
@@ -15,7 +17,14 @@ _numbers = count()
 
 
 @pytest.fixture(scope="session")
-def ros(tmp_path_factory):
+def server():
+    """Fast DDS reads the network interfaces once in a process, so the cable is there before any test starts ROS."""
+    with second_machine() if os.environ["DUSKLOC_ISOLATED"] == "namespace" else nullcontext() as prefix:
+        yield prefix
+
+
+@pytest.fixture(scope="session")
+def ros(server, tmp_path_factory):
     from duskloc_ros.rig import private_ros
 
     os.environ["ROS_HOME"] = str(tmp_path_factory.mktemp("ros_home"))
@@ -26,8 +35,6 @@ def ros(tmp_path_factory):
 @pytest.fixture
 def make_robot(ros):
     """Each robot has a namespace of its own. What its nodes printed is shown when the test fails."""
-    from contextlib import ExitStack
-
     from duskloc_ros.rig import Robot
 
     robots = []

@@ -1,8 +1,8 @@
-"""`slowed.py SECONDS EXECUTABLE ...` runs a real node whose extractor also keeps the interpreter busy that long."""
+"""`slowed.py SECONDS EXECUTABLE ...` runs a real node whose extractor first spends that much CPU time in Python."""
 
 import runpy
 import sys
-from time import monotonic
+from time import thread_time
 
 from duskloc.features import Extractor
 
@@ -10,8 +10,8 @@ seconds, extract = float(sys.argv[1]), Extractor.__call__
 
 
 def extract_slowly(self, frame):
-    deadline = monotonic() + seconds
-    while monotonic() < deadline:
+    deadline = thread_time() + seconds
+    while thread_time() < deadline:
         pass
     return extract(self, frame)
 

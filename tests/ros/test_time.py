@@ -66,7 +66,7 @@ def test_tf_and_diagnostics_keep_their_rate_through_long_inference(robot, start,
     while len(robot.statuses) < 2:
         robot.transforms.publish(replace(drive[1], stamp=drive[1].stamp + (tick := tick + 1) * SECOND // 100))
         sleep(0.01)
-    # Blocked, both would be zero. Unhindered, they are 200 and 2, less what a busy machine takes.
+    # Blocked, both would be zero. Unhindered, they are 200 and 2.
     assert len(corrections) - edges > 50 and len(robot.reports["duskloc"]) - reports >= 1
 
 

@@ -1,47 +1,18 @@
 """Features on the robot and the map on a server: two network namespaces joined by a cable."""
 
-import json
-import os
-import subprocess
-
 import pytest
 
 from checks import assert_localized, assert_near, listen_to_corrections, next_of, said
+from second_machine import bytes_sent, ip
 from duskloc_ros.convert import pose_from
 from duskloc_ros.rig import wait_for
-
-
-def ip(command, on=()):
-    return subprocess.run([*on, "ip", *command.split()], check=True, capture_output=True, text=True).stdout
-
-
-def bytes_sent():
-    return json.loads(ip("-json -stats link show robot"))[0]["stats64"]["tx"]["bytes"]
-
-
-@pytest.fixture
-def server():
-    """A command prefix that runs a program on the server, which shares no memory with the robot."""
-    if os.environ["DUSKLOC_ISOLATED"] != "namespace":
-        pytest.skip("this system allows no network namespaces")
-    script = "mount -t tmpfs tmpfs /dev/shm && echo ready && exec cat"
-    command = ["unshare", "--net", "--mount", "sh", "-c", script]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline() == b"ready\n"
-        there = ["nsenter", "--target", str(holder.pid), "--net", "--mount"]
-        ip(f"link add robot type veth peer name server netns {holder.pid}")
-        for name, address, on in (("robot", "192.0.2.1", ()), ("server", "192.0.2.2", there)):
-            ip(f"address add {address}/24 dev {name}", on)
-            ip(f"link set {name} up", on)
-        ip("link set lo up", there)
-        wait_for(lambda: "state UP" in ip("link show robot") and "state UP" in ip("link show server", there))
-        yield there
-        ip("link delete robot")
 
 
 def test_localization_resumes_after_the_link_is_cut_and_needs_a_tenth_of_the_images_bandwidth(
     server, robot, map_folder, drive
 ):
+    if not server:
+        pytest.skip("this system allows no network namespaces")
     corrections = listen_to_corrections(robot)
     for stage in ("enhance_node", "features_node"):
         robot.start(stage, {})
