@@ -17,7 +17,7 @@ COMPANIONS = 3
 REACH = 0.17  # of the image's diagonal
 STRAIN = 0.35  # of the offset's length
 MOST_KEYPOINTS = 330  # all of DINOv2's patches, or the strongest keypoints: more would agree by chance
-# Views of other buildings stay below these. Keypoints come in clusters, which agree by chance more than patches do.
+# Unrelated scenes rarely reach these. Keypoints come in clusters, which agree by chance more than patches do.
 LEAST_FOR_PATCHES, LEAST_FOR_KEYPOINTS = 6.0, 30.0
 RIVAL_SHARE, RIVAL_DEVIATIONS = 0.9, 6  # a keyframe this well supported and this far away makes a view ambiguous
 METRES_PER_RADIAN = 2.0
