@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from duskloc import Frame, load_config, sim
-from duskloc.features import make_extractor
+from duskloc.features import Extractor
 from duskloc.geometry import pose_from_tum, separation
 from duskloc.matching import unit_descriptors
 from duskloc.sequences import write_tum
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.parametrize("method", ["sift", "orb"])
 
 
 def extractor(method):
-    return make_extractor(load_config("default", {"features": {"method": method}}))
+    return Extractor(load_config("default", {"features": {"method": method}}))
 
 
 def test_keypoints_have_no_offset(building, method):

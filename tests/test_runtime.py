@@ -13,7 +13,7 @@ import pytest
 from duskloc import DusklocError, load_config, runtime, sim
 from duskloc.config.runtime import RuntimeConfig
 from duskloc.enhance import make_enhancer
-from duskloc.features import make_extractor
+from duskloc.features import Extractor
 from duskloc.models import model_path
 
 MODEL = model_path("enhancer")
@@ -65,7 +65,7 @@ def test_the_half_precision_graphs_agree_with_the_full_ones(tmp_path, building):
     full, half = (make_enhancer(load_config("default", {"enhance": e}))(frame).image for e in enhancers)
     assert abs(full.astype(int) - half).max() <= 2
     full, half = (
-        make_extractor(load_config("default", {"features": f}))(frame) for f in ({}, halved("dusknet", tmp_path))
+        Extractor(load_config("default", {"features": f}))(frame) for f in ({}, halved("dusknet", tmp_path))
     )
     assert full.place @ half.place > 0.99
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from duskloc import Frame, load_config
-from duskloc.features import make_extractor
+from duskloc.features import Extractor
 from duskloc.matching import mutual, similar_pairs, unit_descriptors
 
 torch = pytest.importorskip("torch")
@@ -35,7 +35,7 @@ def test_fine_tuning_starts_from_the_shipped_weights(cli, survey_folder, tmp_pat
     cli("train", "features", survey_folder / "rgb", "--out", tmp_path, "--steps", 2, "--fine-tune", *QUICK)
     frame = Frame(0, cv2.imread(str(min((survey_folder / "rgb").iterdir()))))
     shipped, tuned = (
-        make_extractor(load_config("default", {"features": {"model": model}}))(frame)
+        Extractor(load_config("default", {"features": {"model": model}}))(frame)
         for model in (None, tmp_path / "dusknet.onnx")
     )
     matches = mutual(*similar_pairs(unit_descriptors(shipped.descriptors), unit_descriptors(tuned.descriptors), 0.95))

@@ -7,7 +7,7 @@ import numpy as np
 
 from duskloc import DusklocError, Map, Pipeline, load_config, open_sequence
 from duskloc.enhance import make_enhancer
-from duskloc.features import make_extractor
+from duskloc.features import Extractor
 from timing.bench import COLD_FRAMES, SIZES, TRACKED_FRAMES, Bench
 from timing.measure import lap, poses_of, table, timed
 
@@ -53,7 +53,7 @@ def stages(bench: Bench) -> Iterator[str]:
 
 def _stage_rows(bench: Bench) -> Iterator[tuple]:
     frames = [[sample.frame for sample in islice(bench.scattered(size), 6)] for size in SIZES]
-    for section, make, methods in ("enhance", make_enhancer, ENHANCERS), ("features", make_extractor, EXTRACTORS):
+    for section, make, methods in ("enhance", make_enhancer, ENHANCERS), ("features", Extractor, EXTRACTORS):
         for method in methods:
             name = f"`{section}.method: {method}`"
             try:

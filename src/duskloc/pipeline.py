@@ -4,9 +4,9 @@ from time import perf_counter
 
 from duskloc.config import Config
 from duskloc.enhance import make_enhancer
-from duskloc.features import make_extractor
+from duskloc.features import Extractor
 from duskloc.geometry import Pose
-from duskloc.localize import make_localizer
+from duskloc.localize import Localizer
 from duskloc.maps import Map
 from duskloc.runtime import limit_threads
 from duskloc.types import Estimate, Frame
@@ -17,9 +17,9 @@ class Pipeline:
         """Without `config`, it runs with the settings that the map was built with."""
         self.config = config or map_.config
         self.enhance = make_enhancer(self.config)
-        self.extract = make_extractor(self.config)
+        self.extract = Extractor(self.config)
         map_.require(self.extract.identity)
-        self.localize = make_localizer(map_, self.config)
+        self.localize = Localizer(map_, self.config)
         self.seconds: dict[str, float] = {}  # what each stage took on the last frame
         limit_threads(self.config.runtime.threads)
 

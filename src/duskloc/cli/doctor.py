@@ -60,13 +60,13 @@ def _inference() -> str:
     import numpy as np
 
     from duskloc.config import Config
-    from duskloc.features import make_extractor
+    from duskloc.features import Extractor
     from duskloc.runtime import collision, devices_in_use
     from duskloc.types import Frame
 
     if remedy := collision():
         raise DusklocError(remedy)
-    extract = make_extractor(Config())
+    extract = Extractor(Config())
     extract(Frame(0, np.zeros((240, 320), np.uint8)))
     devices = devices_in_use()
     unused = (

@@ -42,7 +42,3 @@ class Extractor:
         return replace(
             features, keypoints=features.keypoints[keep], descriptors=features.descriptors[keep], clear_keypoints=clear
         )
-
-
-def make_extractor(config: Config) -> Extractor:
-    return Extractor(config)

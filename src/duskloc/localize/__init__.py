@@ -51,10 +51,6 @@ class Localizer:
         return Estimate(features.stamp, State.TRACKING, fix.map_from_camera, fix.covariance, fix)
 
 
-def make_localizer(map_: Map, config: Config) -> Localizer:
-    return Localizer(map_, config)
-
-
 def _locator(map_: Map, config: Config) -> Callable[[Features], Fix | str]:
     if config.localize.method == "place":
         from duskloc.localize.place import PlaceLocator

@@ -17,7 +17,7 @@ import numpy as np
 from duskloc.config import Config
 from duskloc.enhance import make_enhancer
 from duskloc.errors import DusklocError
-from duskloc.features import Extractor, make_extractor
+from duskloc.features import Extractor
 from duskloc.geometry import Pose
 from duskloc.mapping.keyframes import View, too_many_keyframes, uncalibrated
 from duskloc.mapping.parallel import for_one_thread, in_parallel
@@ -66,7 +66,7 @@ class Keyframes:
         self._entries: list[_Entry] = []
         self._mask = base64.b64encode(config.features.mask.read_bytes()).decode() if config.features.mask else ""
         self._enhance = make_enhancer(self._config)
-        self._extractors, self._lock = {self._mask: make_extractor(self._config)}, Lock()
+        self._extractors, self._lock = {self._mask: Extractor(self._config)}, Lock()
         self.identity = self._extractors[self._mask].identity
         self._scales = self._extractors[self._mask].scales
         self._recipe = f"{self.identity} {self._scales}" + config.model_dump_json(
@@ -171,7 +171,7 @@ def masked_extractor(config: Config, mask: str) -> Extractor:
             raise DusklocError("the map's mask is damaged; rebuild the map with --features.mask FILE") from error
         file.flush()
         features = config.features.model_copy(update={"mask": Path(file.name) if mask else None})
-        return make_extractor(config.model_copy(update={"features": features}))
+        return Extractor(config.model_copy(update={"features": features}))
 
 
 @cache

@@ -3,7 +3,7 @@
 from duskloc_msgs.msg import Features
 
 from duskloc.config import Config
-from duskloc.features import make_extractor
+from duskloc.features import Extractor
 from duskloc.maps import Map
 from duskloc.types import Frame
 from duskloc_ros.convert import features_message
@@ -17,7 +17,7 @@ class FeaturesNode(ManagedNode):
     name = "duskloc_features"
 
     def load(self, settings: StageSettings, config: Config, map_: Map | None) -> Connect:
-        extract = make_extractor(config)
+        extract = Extractor(config)
         # The enhancement node has already applied the camera's settings: its calibration, frame and time offset.
         upstream = StageSettings(image_topic=ENHANCED_IMAGE, reliable_images=True)
 

@@ -9,7 +9,7 @@ from rclpy.publisher import Publisher
 from sensor_msgs.msg import Image
 
 from duskloc.config import Config
-from duskloc.localize import make_localizer
+from duskloc.localize import Localizer
 from duskloc.maps import Map
 from duskloc_ros.convert import features_from, image_from, stamp_of
 from duskloc_ros.localization import Localization, require_map
@@ -24,7 +24,7 @@ class LocalizeNode(ManagedNode):
 
     def load(self, settings: StageSettings, config: Config, map_: Map | None) -> Connect:
         known = require_map(map_)
-        localizer = make_localizer(known, config)
+        localizer = Localizer(known, config)
 
         def connect(wiring: Wiring) -> None:
             localize = Localization(wiring, settings, config, known, localizer)
