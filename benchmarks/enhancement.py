@@ -86,7 +86,7 @@ def main() -> None:
     if args.time_only:
         return
     sets = [quality.read_set(args.data / name) for name in UNPAIRED]
-    sheet([*dark[::7], *(images[len(images) // 2] for images in sets), lit[0]], enhancers, args.out / "sheet.jpg")
+    sheet([*dark[::7], *(images[len(images) // 2] for images in sets), lit[0]], enhancers, args.out / "sheet.png")
     full, blind = {}, {}
     for name, enhance in enhancers.items():
         images = [enhance(image) for image in dark]
@@ -101,7 +101,7 @@ def main() -> None:
             blind[name] = [" / ".join(blind_score(measure, images) for images in enhanced) for measure in BLIND]
     table(["PSNR", "SSIM", "SIFT keypoints", "ORB keypoints", "Correct ORB matches"], full)
     table([f"{name}: {' / '.join(UNPAIRED)}" for name in BLIND], blind)
-    print(f"\nThe sheet is {args.out / 'sheet.jpg'}")
+    print(f"\nThe sheet is {args.out / 'sheet.png'}")
 
 
 if __name__ == "__main__":

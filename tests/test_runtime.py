@@ -64,9 +64,7 @@ def test_the_half_precision_graphs_agree_with_the_full_ones(tmp_path, building):
     enhancers = ({"method": "transformer"} | settings for settings in ({}, halved("enhancer", tmp_path)))
     full, half = (make_enhancer(load_config("default", {"enhance": e}))(frame).image for e in enhancers)
     assert abs(full.astype(int) - half).max() <= 2
-    full, half = (
-        Extractor(load_config("default", {"features": f}))(frame) for f in ({}, halved("dusknet", tmp_path))
-    )
+    full, half = (Extractor(load_config("default", {"features": f}))(frame) for f in ({}, halved("dusknet", tmp_path)))
     assert full.place @ half.place > 0.99
 
 
