@@ -5,10 +5,10 @@ from contextlib import ExitStack, nullcontext
 from itertools import count
 
 import pytest
-from second_machine import second_machine
 
 from duskloc import sim
 from duskloc.sequences import open_sequence
+from second_machine import second_machine
 
 if not os.environ.get("DUSKLOC_ISOLATED"):
     collect_ignore_glob = ["test_*.py"]

@@ -3,12 +3,12 @@
 import pytest
 
 from checks import assert_localized, assert_near, listen_to_corrections, next_of, said
-from second_machine import bytes_sent, ip
 from duskloc_ros.convert import pose_from
 from duskloc_ros.rig import wait_for
+from second_machine import bytes_sent, ip
 
 
-def test_localization_resumes_after_the_link_is_cut_and_needs_a_tenth_of_the_images_bandwidth(
+def test_localization_resumes_after_the_link_is_cut_and_needs_a_fraction_of_the_images_bandwidth(
     server, robot, map_folder, drive
 ):
     if not server:
