@@ -34,6 +34,7 @@ WITH_PRIOR = Bar(support=4, recall=0.15)
 
 # Four standard deviations of a published pose stay short of wrong, which is 50 cm or 15°.
 _LOOSEST_METRES, _LOOSEST_RADIANS = 0.12, np.radians(3.5)
+_ALONE = 2.0  # a single frame's errors have longer tails than a track's, so its variance counts for more
 
 
 class Evidence:
@@ -67,7 +68,7 @@ class Evidence:
 
     def fix(self, lasting: np.ndarray) -> Fix | str:
         """`lasting` is the covariance that the map itself adds."""
-        if not is_precise(self.covariance):
+        if not is_precise(_ALONE * self.covariance):
             return f"the landmarks in view fix the position only to {deviations(self.covariance)[0]:.2f} m"
         found = self.alignment
         pixels = found.view.pixels[found.keypoints]

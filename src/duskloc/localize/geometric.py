@@ -7,10 +7,10 @@ import numpy as np
 from duskloc.config import Config
 from duskloc.geometry import Pose, separation
 from duskloc.localize.alignment import INLIER, Aligner
-from duskloc.localize.evidence import FROM_COLD, Evidence
+from duskloc.localize.evidence import FROM_COLD, Evidence, deviations
 from duskloc.localize.proposals import Proposer, consensus
+from duskloc.localize.retrieval import Retrieval
 from duskloc.maps import Map
-from duskloc.maps.index import PlaceIndex
 from duskloc.types import Features, Fix
 from duskloc.view import View
 
@@ -22,6 +22,7 @@ _FEWEST_KEYPOINTS = 12
 _GROUPS, _GROUP_SIZE = 4, 4  # places tried at most, and keyframes matched for each
 _FIRST_LOOK, _SECOND_LOOK = 1500, 2500  # landmarks looked for
 _BEYOND_DOUBT = 0.6  # a recall that needs no further effort
+_LOOSE = 0.05  # metres of standard deviation: such a pose may be far off in the parts that it has not matched
 _COVISIBLE = 0.15  # the share of a keyframe's landmarks that another of its group sees
 _RIVAL_MATCHES = 0.35  # of the quality of the best place's: another place with such matches must be ruled out
 _RIVAL_SUPPORT = 0.6  # of the best pose's: another pose with this much makes the frame ambiguous
@@ -40,7 +41,7 @@ class GeometricLocator:
         # The map's own error, which no number of fixes averages away. Refinement mends jitter, not drift.
         self.lasting = np.diag(np.repeat(self.align.landmarks.doubt**2 + _BEST_MAP**2, 3))
         self._proposer = Proposer(map_, self.align)
-        self._index = PlaceIndex(map_.places)
+        self._retrieve = Retrieval(map_.places)
         self._candidates = config.localize.candidates
 
     def __call__(self, features: Features, exclude: int | None = None) -> Fix | str:
@@ -54,7 +55,7 @@ class GeometricLocator:
         """Every place that the view may be of. The surroundings of `hint` are tried first."""
         if len(view) < _FEWEST_KEYPOINTS:
             return Search([], f"the image shows nothing to hold on to ({len(view)} keypoints)")
-        retrieved = self._index.search(view.features.place, self._candidates)[0]
+        retrieved = self._retrieve(view.features.place, self._candidates)
         near = retrieved[:0] if hint is None else self.align.keyframes_near(hint)[:_GROUP_SIZE]
         retrieved = np.concatenate([near, retrieved[~np.isin(retrieved, near)]])
         waiting = retrieved = retrieved[retrieved != exclude]
@@ -88,7 +89,8 @@ class GeometricLocator:
         first = Evidence(self.align(view, pose, 8, _FIRST_LOOK, exclude))
         if first.support < FROM_COLD.support / 3 or first.recall > _BEYOND_DOUBT:
             return first
-        second = Evidence(self.align(view, first.alignment.map_from_camera, 12, _SECOND_LOOK, exclude))
+        radius = 12 if deviations(first.covariance)[0] < _LOOSE else 24
+        second = Evidence(self.align(view, first.alignment.map_from_camera, radius, _SECOND_LOOK, exclude))
         return second if second.support > first.support else first
 
 
