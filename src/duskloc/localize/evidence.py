@@ -17,6 +17,7 @@ _DOUBTFUL, _CERTAIN = 0.55, 0.8  # descriptor similarities that count for nothin
 _STRONG_KEYPOINTS = 300
 _PLAIN_REGIONS = 8
 _DISTRUSTED = 3
+_CALIBRATION = 0.55  # the weights discard information that is real; this puts about 95% of errors in the 95% region
 _THIN_SUPPORT = 20
 
 
@@ -34,7 +35,7 @@ WITH_PRIOR = Bar(support=4, recall=0.15)
 
 # Four standard deviations of a published pose stay short of wrong, which is 50 cm or 15°.
 _LOOSEST_METRES, _LOOSEST_RADIANS = 0.12, np.radians(3.5)
-_ALONE = 2.0  # a single frame's errors have longer tails than a track's, so its variance counts for more
+_ALONE = 3.5  # a single frame's errors have longer tails than a track's, so its variance counts for more
 
 
 class Evidence:
@@ -98,7 +99,7 @@ def _covariance(alignment: Alignment, weights: np.ndarray) -> np.ndarray:
     influence = (np.linalg.inv(information(jacobians, weights)) @ jacobians.reshape(6, -1)).reshape(jacobians.shape)
     weights[np.argsort((influence[:3] ** 2).sum((0, 1)) * weights)[-_DISTRUSTED:]] = 0
     noise = (weights @ alignment.errors**2 + 10) / (2 * weights.sum() + 5)  # px² on an axis; few cannot vouch for less
-    return np.linalg.inv(information(jacobians, weights)) * noise
+    return np.linalg.inv(information(jacobians, weights)) * noise * _CALIBRATION
 
 
 def _cells(points: np.ndarray, size: int) -> np.ndarray:
