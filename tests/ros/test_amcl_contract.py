@@ -196,7 +196,7 @@ def test_topics_to_look_at(robot, map_folder, drive):
     robot.start_stages("separate", {"map": map_folder})
     robot.await_localizer()
     enhanced = f"{robot.namespace}/duskloc/enhanced/image"
-    assert robot.node.count_subscribers(enhanced) == 1
+    assert wait_for(lambda: robot.node.count_subscribers(enhanced)) == 1
     kinds = {"matches": Image, "keyframes": PoseArray, "landmarks": PointCloud2, "path": Path}
     seen = {name: robot.listen(kind, f"duskloc/{name}") for name, kind in kinds.items()}
     wait_for(lambda: robot.node.count_subscribers(enhanced) == 2 and seen["keyframes"] and seen["landmarks"])
