@@ -95,8 +95,7 @@ class Tracker:
 
     def _accept(self, evidence: Evidence) -> Evidence:
         assert self._belief
-        # The map's errors change from place to place, so odometry can smooth over them.
-        self._belief.correct(evidence.alignment.map_from_camera, evidence.covariance + self._locator.lasting)
+        self._belief.correct(evidence.alignment.map_from_camera, evidence.covariance)
         self._adopt(self._belief)
         return evidence
 
