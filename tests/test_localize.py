@@ -61,6 +61,14 @@ def test_an_empty_image_is_refused_with_a_reason(pipeline, image):
     assert estimate.map_from_camera is None and estimate.state is State.LOST and estimate.reason
 
 
+@pytest.mark.parametrize("level", [0, 255])
+def test_a_clipped_part_of_the_image_has_no_keypoints(pipeline, building, level):
+    frame = sim.drive(building, light="lit", frames=1)[0].frame
+    frame.image[:, 320:] = level
+    keypoints = pipeline.extract(frame).keypoints
+    assert len(keypoints) > 100 and keypoints[:, 0].max() < 330
+
+
 @pytest.mark.parametrize("size", [(1, 1), (2, 300), (17, 9)])
 def test_a_tiny_image_is_refused(pipeline, size):
     image = np.random.default_rng(0).integers(0, 256, size, np.uint8)

@@ -18,6 +18,7 @@ _FEWEST_PIXELS, _MOST_PIXELS = 70_000, 102_000
 _SIZE_STEP = 16
 _LEAST_DENSITY, _CLEAR_DENSITY = 0.004, 0.03  # keypoints a pixel; noise alone stays below the second
 PEAK_RADIUS = 2  # a keypoint is the highest pixel within this, and lies at the centroid of the same square
+_PEAK_SQUARE = np.ones((2 * PEAK_RADIUS + 1,) * 2, np.uint8)
 _MARGIN = 3
 
 
@@ -30,6 +31,8 @@ class DuskNet:
     def __call__(self, frame: Frame, zoom: float = 1.0) -> Features:
         grey = _reduce(to_grey(frame.image), _working_size(frame, zoom))
         heat, fine, coarse, place = self._network(normalize_contrast(grey)[None, None])
+        # Where the image is clipped flat the network guesses at hidden corners, and would guess the same every time.
+        heat[cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, _PEAK_SQUARE) < 0.01] = -30
         points, heights = _peaks(heat, self._count)
         scale = np.divide(frame.image.shape[1::-1], grey.shape[::-1], dtype=np.float32)
         return Features(
@@ -64,14 +67,12 @@ def _reduce(grey: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def _peaks(heat: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """(N, 2) sub-pixel x, y of the highest peaks, best first, and their heights."""
-    is_peak = (heat >= cv2.dilate(heat, np.ones((2 * PEAK_RADIUS + 1,) * 2, np.uint8))) & (
-        heat > np.log(_LEAST_DENSITY)
-    )
+    is_peak = (heat >= cv2.dilate(heat, _PEAK_SQUARE)) & (heat > np.log(_LEAST_DENSITY))
     is_peak[:_MARGIN] = is_peak[-_MARGIN:] = is_peak[:, :_MARGIN] = is_peak[:, -_MARGIN:] = False
     found = np.flatnonzero(is_peak)
     found = found[np.argsort(-heat.ravel()[found], kind="stable")[:count]]
     width = heat.shape[1]
-    around = (np.indices((2 * PEAK_RADIUS + 1,) * 2).reshape(2, -1).T - PEAK_RADIUS).astype(np.float32)
+    around = (np.indices(_PEAK_SQUARE.shape).reshape(2, -1).T - PEAK_RADIUS).astype(np.float32)
     weights = np.exp(heat.ravel()[found[:, None] + (around @ (1, width)).astype(int)])
     offsets = weights @ around / weights.sum(1, keepdims=True)
     return np.column_stack([found % width, found // width]).astype(np.float32) + offsets, heat.ravel()[found]
