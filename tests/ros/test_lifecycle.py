@@ -100,7 +100,10 @@ def test_a_killed_node_resumes_from_its_saved_pose_but_not_on_another_map(robot,
     robot.reports.clear()
     node = start(saving)
     said(robot, "restored", key="initial_pose")
-    assert_localized(robot.ask(drive[9]), drive[9])
+    answers = len(robot.statuses)
+    # The killed node lingers in the graph, so nothing says when the new one listens: keep sending.
+    wait_for(lambda: robot.statuses[answers:] or robot.send(drive[9]) or sleep(0.5))
+    assert_localized(robot.statuses[answers], drive[9])
     assert node.stop() == 0
     assert_near(pose_from_tum(json.loads(file.read_text())["map_from_camera"]), drive[9].map_from_camera)
 
