@@ -17,6 +17,18 @@
   </transport_descriptors>
   <participant profile_name="duskloc" is_default_profile="true">
     <rtps>
+      <!-- A starting node often misses the others' first reply, and then waits for their next announcement.
+           By default there are five in the first half second, and then one every 3 s. -->
+      <builtin>
+        <discovery_config>
+          <initialAnnouncements>
+            <count>30</count>
+          </initialAnnouncements>
+          <leaseAnnouncement>
+            <sec>1</sec>
+          </leaseAnnouncement>
+        </discovery_config>
+      </builtin>
       <userTransports>
         <transport_id>images</transport_id>
         <transport_id>network</transport_id>

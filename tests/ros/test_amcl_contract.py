@@ -1,6 +1,7 @@
 """What Nav2, robot_localization and RViz expect of a localizer."""
 
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from geometry_msgs.msg import PoseArray, PoseWithCovarianceStamped
@@ -200,13 +201,15 @@ def test_topics_to_look_at(robot, map_folder, drive):
     kinds = {"matches": Image, "keyframes": PoseArray, "landmarks": PointCloud2, "path": Path}
     seen = {name: robot.listen(kind, f"duskloc/{name}") for name, kind in kinds.items()}
     wait_for(lambda: robot.node.count_subscribers(enhanced) == 2 and seen["keyframes"] and seen["landmarks"])
-    for sample in drive[:10]:
-        robot.ask(sample)
+    robot.meet()
+    # The two nodes find each other's image topic in their own time.
+    standing = (replace(drive[0], stamp=drive[0].stamp + step * SECOND // 10) for step in count())
+    wait_for(lambda: robot.ask(next(standing)) and seen["matches"])
 
     map_ = Map.open(map_folder)
     assert len(seen["keyframes"][0].poses) == len(map_)
     points = np.frombuffer(seen["landmarks"][0].data, np.float32).reshape(-1, 3)
     np.testing.assert_allclose(points, map_.landmarks.positions, atol=1e-5)
     assert_near(pose_from(wait_for(lambda: seen["path"])[-1].poses[0].pose), base_of(drive[0]))
-    picture = image_from(wait_for(lambda: seen["matches"])[-1])
+    picture = image_from(seen["matches"][-1])
     assert picture.shape == (480, 1280, 3) and (picture[:, 640:] == (80, 220, 80)).all(-1).any()

@@ -92,7 +92,7 @@ def test_compressed_only_best_effort_images_with_camera_info_sent_once_before_th
     publisher = robot.publisher(CompressedImage, "camera/image_raw/compressed", qos_profile_sensor_data)
     robot.start_stages("single", {"map": map_folder})
     said(robot, "/compressed", key="topic")
-    reports_pass(robot, 1)
+    robot.await_localizer()
     data = array("B", cv2.imencode(".png", drive[0].frame.image)[1].tobytes())
     status = answer(robot, publisher, CompressedImage(header=header_of(drive[0]), format="png", data=data))
     assert_localized(status, drive[0])

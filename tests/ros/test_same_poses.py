@@ -27,6 +27,7 @@ def test_nodes_give_the_poses_of_the_command_line(make_robot, cli, map_folder, b
     robot = make_robot(camera=False)
     parameters = {"map": map_folder, "use_sim_time": True, "reliable_images": True, "enhance.method": enhancer}
     stages = robot.start_stages(layout, parameters | {"odom_timeout": 5})
+    robot.await_localizer()
     camera = robot.start("camera_node", {"recording": bag, "rate": 0, "clock": True})
     assert camera.process.wait(180) == 0
     wait_for(lambda: len(robot.statuses) == len(drive))

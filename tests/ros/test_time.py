@@ -103,14 +103,14 @@ def test_a_looping_bag_is_localized_afresh_on_each_lap(make_robot, map_folder, l
     robot = make_robot(camera=False)
     corrections = listen_to_corrections(robot)
     robot.start_stages("single", {"map": map_folder, "use_sim_time": True, "reliable_images": True})
+    robot.await_localizer()
     robot.start("camera_node", {"recording": tmp_path / "bag", "rate": 0, "clock": True, "loop": True})
     wait_for(lambda: len(robot.statuses) >= 3 * len(samples))
 
-    # By stamp, since the first statuses may go out before discovery has found this listener.
-    by_stamp, statuses = {sample.stamp: sample for sample in samples}, list(robot.statuses)
-    first_of_lap = [status for status in statuses if stamp_of(status.header) == samples[0].stamp]
-    assert len(first_of_lap) >= 2 and all(status.state == "initializing" for status in first_of_lap)
-    for status in statuses:
-        if (sample := by_stamp[stamp_of(status.header)]) is not samples[0]:
+    for status, sample in zip(robot.statuses, 3 * samples, strict=False):
+        assert stamp_of(status.header) == sample.stamp
+        if sample is samples[0]:
+            assert status.state == "initializing"
+        else:
             assert_localized(status, sample)
     assert corrections and all(stamp_of(edge.header) > samples[0].stamp for edge in corrections)

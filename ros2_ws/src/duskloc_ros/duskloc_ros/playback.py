@@ -11,13 +11,14 @@ from rosgraph_msgs.msg import Clock
 from duskloc.transforms import SECOND
 from duskloc.types import Sample
 from duskloc_ros.convert import stamp_of, time_message
+from duskloc_ros.discovery import handshake
 from duskloc_ros.frame_output import FrameOutput
 from duskloc_ros.settings import CameraSettings
 from duskloc_ros.transform_output import TransformOutput
 from duskloc_ros.wiring import STATUS, Wiring
 
-DISCOVERY = 1.0  # seconds for subscribers that we know of to learn of us
-PATIENCE = 10.0  # seconds for an answer to one image
+DISCOVERY = 1.0  # seconds for other subscribers, such as a recorder, to find us
+PATIENCE = 10.0  # seconds for an answer from the stages
 TICK = 0.1  # the most seconds between /clock messages
 
 
@@ -26,6 +27,7 @@ class Playback:
         self._wiring, self._settings, self._output = wiring, settings, output
         self._transforms = TransformOutput(wiring, settings)
         self._clock = wiring.publisher(Clock, "/clock", 1) if settings.clock else None
+        self._clients = wiring.enter_context(Wiring(wiring.node))  # made on the playing thread, and ended after it
         self._answer, self._answered = Condition(), 0
         self._follows_localizer = settings.wait_for_localizer or not settings.rate
         if self._follows_localizer:
@@ -38,6 +40,8 @@ class Playback:
                 return
         self._wiring.health.set(state="playing")
         stop.wait(DISCOVERY)
+        if self._follows_localizer:
+            handshake(self._clients, stop, PATIENCE)
         last = self._lap(samples, stop)
         while self._settings.loop and not stop.wait(TICK):
             last = self._lap(samples, stop)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
+from rclpy.client import Client
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.publisher import Publisher
@@ -48,6 +49,11 @@ class Wiring(ExitStack):
 
     def service(self, kind: type, name: str, serve: Callable[[Any, Any], Any]) -> None:
         self.callback(self.node.destroy_service, self.node.create_service(kind, name, serve))
+
+    def client(self, kind: type, name: str) -> Client:
+        client = self.node.create_client(kind, name)
+        self.callback(self.node.destroy_client, client)
+        return client
 
     def every(self, seconds: float, call: Callable[[], None]) -> Timer:
         """By the steady clock, which goes on while a bag is paused."""

@@ -15,8 +15,8 @@ from rclpy.qos import QoSProfile
 from duskloc.types import Sample
 from duskloc_ros.camera_node import IMAGE, INFO
 from duskloc_ros.convert import stamp_of
+from duskloc_ros.discovery import handshake
 from duskloc_ros.frame_output import FrameOutput
-from duskloc_ros.playback import DISCOVERY
 from duskloc_ros.rig.program import Program
 from duskloc_ros.settings import CameraSettings
 from duskloc_ros.transform_output import TransformOutput
@@ -24,10 +24,11 @@ from duskloc_ros.wiring import STATUS, Wiring
 
 Result = TypeVar("Result")
 
+PATIENCE = 60.0  # seconds
 STAGES = {"single": ("pipeline_node",), "separate": ("enhance_node", "features_node", "localize_node")}
 
 
-def wait_for(condition: Callable[[], Result | None], seconds: float = 90) -> Result:
+def wait_for(condition: Callable[[], Result | None], seconds: float = PATIENCE) -> Result:
     """The first true value that `condition` gives."""
     deadline = monotonic() + seconds
     while not (result := condition()):
@@ -47,6 +48,7 @@ class Robot(Wiring):
         self.statuses: list[Status] = self.listen(Status, STATUS)
         self.reports: dict[str, list[DiagnosticArray]] = {}
         self.subscribe(DiagnosticArray, "/diagnostics", self._keep_report, 50)
+        self._has_camera = camera
         if camera:
             self.camera = FrameOutput(self, IMAGE, INFO)
             self.transforms = TransformOutput(self, CameraSettings())
@@ -75,10 +77,15 @@ class Robot(Wiring):
         def is_ready() -> bool:
             if failed := [program for program in self.programs if (program.process.poll() or 0) > 0]:
                 raise RuntimeError(failed[0].output)
-            return self.camera.wanted and bool(self.publishers_on(STATUS))
+            return (not self._has_camera or self.camera.wanted) and bool(self.publishers_on(STATUS))
 
         wait_for(is_ready)
-        sleep(DISCOVERY)
+        self.meet()
+
+    def meet(self) -> None:
+        """Waits until the nodes that we see know of everything that we publish and listen to."""
+        if not handshake(self, self._done, PATIENCE):
+            raise TimeoutError("a node does not answer")
 
     def listen(self, kind: type, topic: str, qos: QoSProfile | int = 1000) -> list[Any]:
         """A list that grows."""
@@ -105,9 +112,9 @@ class Robot(Wiring):
         return {"message": status.message, **{item.key: item.value for item in status.values}}
 
     def call(self, kind: Any, service: str, **request: object) -> Any:
-        client = self.node.create_client(kind, service)
+        client = self.client(kind, service)
         wait_for(client.service_is_ready)
-        sleep(DISCOVERY / 4)
+        self.meet()
         future = client.call_async(kind.Request(**request))
         wait_for(future.done)
         return future.result()
