@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 
 from duskloc import Map, Pipeline, load_config, open_sequence, sim
-from duskloc.evaluate.score import Score, score
 from duskloc.geometry import difference
 from duskloc.mapping import build_map
+from duskloc.score import Score, score
 
 KITCHEN = [("kitchen", level) for level in ("dim", "dark", "night", "lamps")]
 REAL = [("lom_sofa", ""), ("lom_buu", ""), ("lom_shrub", "")]

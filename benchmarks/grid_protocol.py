@@ -16,6 +16,7 @@ from duskloc.geometry import Pose, planar_pose, separation
 from duskloc.localize.vlmsf import VlmsfLocator, hash_similarity, histogram_similarity
 from duskloc.mapping import build_map
 from duskloc.progress import track
+from duskloc.score import FINE, is_wrong, within
 
 STEP, HEADINGS, QUERIES = np.array([1.3, 1.5]), 12, 180
 LIGHTS = {"evenly dark": "dark", "locally dark": "lamps"}
@@ -51,8 +52,8 @@ def row(name: str, errors: dict[str, list[tuple[float, float]]]) -> str:
     """Errors are metres and radians, NaN for a refusal."""
     by_light = [np.array(errors[light]).T for light in LIGHTS]
     metres, radians = np.hstack(by_light)
-    right = [100 * np.mean((m <= 0.1) & (r <= np.radians(5))) for m, r in (*by_light, (metres, radians))]
-    wrong = np.sum((metres > 0.5) | (radians > np.radians(15)))
+    right = [100 * np.mean(within(m, np.degrees(r), FINE)) for m, r in (*by_light, (metres, radians))]
+    wrong = is_wrong(metres, np.degrees(radians)).sum()
     cells = [*(f"{share:.1f}" for share in right), np.isnan(metres).sum(), wrong, f"{100 * np.nanmean(metres):.1f}"]
     return f"| {name} | {' | '.join(map(str, cells))} |"
 

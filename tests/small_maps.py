@@ -8,6 +8,7 @@ from duskloc import Camera, Map, load_config
 from duskloc.geometry import planar_pose
 from duskloc.maps import Appearance
 from duskloc.maps.survey import Rig, Survey, pack_depth, pack_image
+from duskloc.maps.writer import claim, commit
 
 CAMERA = Camera(64, 48, 50.0, 50.0, 31.5, 23.5, "plumb_bob", (0.1, -0.02, 0.0, 0.0, 0.0))
 
@@ -26,9 +27,8 @@ def random_map(seed: int = 0, count: int = 3, settings: dict | None = None) -> M
     return Map(
         load_config("default", {"features": {"method": "orb"}, "localize": {"method": "place"}}, settings or {}),
         "random:1",
-        stamps,
+        Survey(stamps, poses, (Rig(64, 48, CAMERA),) * count, images, depths),
         poses,
-        (CAMERA,) * count,
         unit_rows(generator, count, 32),
         appearance=Appearance(
             np.arange(count + 1) * 5,
@@ -37,8 +37,12 @@ def random_map(seed: int = 0, count: int = 3, settings: dict | None = None) -> M
             np.zeros((count, 0), np.uint8),
             np.zeros((count, 0), np.float32),
         ),
-        survey=Survey(stamps, poses, (Rig(64, 48, CAMERA),) * count, images, depths),
     )
+
+
+def save_map(map_: Map, folder: Path, overwrite: bool = False) -> None:
+    with claim(folder, overwrite):
+        commit(map_, folder)
 
 
 def contents(folder: Path) -> dict[str, bytes]:

@@ -15,9 +15,9 @@ from duskloc.config import PRESETS
 from duskloc.evaluate import plots
 from duskloc.evaluate.grid import Grid
 from duskloc.evaluate.run import Result, Run
-from duskloc.evaluate.score import Score, score
 from duskloc.evaluate.summary import summarize
 from duskloc.geometry import planar_pose
+from duskloc.score import Score, score
 from duskloc.sequences import write_bag, write_tum
 from duskloc.sequences.poses import read_trajectory
 

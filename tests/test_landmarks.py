@@ -62,7 +62,7 @@ def test_laser_slam_noise_is_refined_away_in_the_given_frame(survey, building, t
     rng = np.random.default_rng(0)
     noisy = reposed(survey, lambda pose: advance(pose, rng.normal(0, np.repeat([0.02, np.radians(0.5)], 3))))
     map_ = build_map(noisy, tmp_path / "map", load_config())
-    truth = np.array([sample.map_from_camera for sample in survey if sample.stamp in map_.stamps])
+    truth = np.array([sample.map_from_camera for sample in survey if sample.stamp in map_.survey.stamps])
     given, refined = (
         np.mean(separation(poses, truth), 1) for poses in (map_.survey.map_from_cameras, map_.map_from_cameras)
     )

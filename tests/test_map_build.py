@@ -102,7 +102,7 @@ def test_an_uncalibrated_survey_is_pointed_to_the_place_preset(
     assert "--preset place" in cli("map", "build", survey, tmp_path / "map", fails=True).error
     assert not (tmp_path / "map").exists()
     cli("map", "build", survey, tmp_path / "map", *QUICK)
-    assert set(Map.open(tmp_path / "map").cameras) == {None}
+    assert {rig.camera for rig in Map.open(tmp_path / "map").survey.rigs} == {None}
 
 
 def test_nothing_is_overwritten_unasked(cli: Callable, survey_folder: Path, quick_map: Path) -> None:
@@ -133,13 +133,13 @@ def test_a_build_that_is_stopped_spares_the_old_map_and_resumes(
         "build.commit = lambda *_: time.sleep(600); sys.exit(duskloc.cli.main())"
     )
     with subprocess.Popen([sys.executable, "-c", script, *arguments], stderr=subprocess.PIPE, text=True) as child:
-        while child.poll() is None and len(list(tmp_path.glob(".building/*.npz"))) < 5:
+        while child.poll() is None and len(list(tmp_path.glob(".building/*.keyframe"))) < 5:
             time.sleep(0.01)
         child.send_signal(stop)
         said = child.communicate()[1]
     assert (child.returncode, said) == ((130, "duskloc: interrupted\n") if stop == signal.SIGINT else (-stop, ""))
     assert contents(tmp_path) == old
-    next(tmp_path.glob(".building/*.npz")).write_bytes(b"")  # as a power cut may leave it
+    next(tmp_path.glob(".building/*.keyframe")).write_bytes(b"")  # as a power cut may leave it
     assert "resumed" in cli(*arguments).err
     assert contents(tmp_path) == contents(quick_map) and not (tmp_path / ".building").exists()
 

@@ -25,7 +25,7 @@ def test_a_stored_map_opens_and_its_landmarks_lie_on_its_depth(stored: Path) -> 
     assert len(map_) == 3 and map_.config.features.method == "sift" and map_.image(1).shape == (240, 320, 3)
     points = transform(invert(map_.map_from_cameras[1]), map_.landmarks.positions[map_.landmarks.seen_by(1)])
     depth = map_.survey.depth(1)
-    columns, rows = (map_.cameras[1].project(points) * depth.shape[1] / 320).astype(int).T
+    columns, rows = (map_.camera(1).project(points) * depth.shape[1] / 320).astype(int).T
     assert len(points) > 50 and np.median(np.abs(depth[rows, columns] - points[:, 2])) < 0.03
 
 

@@ -13,10 +13,9 @@ import pytest
 from duskloc import Config, DusklocError, Map, Pipeline, open_sequence
 from duskloc.geometry import planar_pose, separation
 from duskloc.mapping import add_to_map, build_map
-from duskloc.maps.writer import save_map
 from duskloc.sequences import write_tum
 from duskloc.types import Sample
-from small_maps import contents, random_map
+from small_maps import contents, random_map, save_map
 
 
 @pytest.fixture(scope="module")

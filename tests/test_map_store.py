@@ -10,7 +10,7 @@ import signal
 import sys
 import zlib
 from collections.abc import Callable
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 
 import cv2
@@ -21,8 +21,8 @@ from duskloc import DusklocError, Map, sim
 from duskloc.maps import reader
 from duskloc.maps.manifest import MANIFEST, MAX_KEYFRAMES, MAX_MANIFEST_BYTES
 from duskloc.maps.survey import PACKED_BYTES, Rig, Survey, pack_depth, pack_image
-from duskloc.maps.writer import claim, save_map
-from small_maps import contents, random_map
+from duskloc.maps.writer import claim
+from small_maps import contents, random_map, save_map
 
 
 @pytest.fixture
@@ -49,20 +49,15 @@ def forge(folder: Path, part: str, content: np.ndarray | bytes) -> None:
 
 def test_a_map_comes_back_as_it_was_saved(folder: Path) -> None:
     saved, opened = random_map(), Map.open(folder)
-    assert (opened.config, opened.extractor, opened.cameras) == (saved.config, saved.extractor, saved.cameras)
-    for name in ("stamps", "map_from_cameras", "places"):
+    assert (opened.config, opened.extractor, opened.survey.rigs) == (saved.config, saved.extractor, saved.survey.rigs)
+    np.testing.assert_array_equal(opened.survey.stamps, saved.survey.stamps, strict=True)
+    for name in ("map_from_cameras", "places"):
         np.testing.assert_array_equal(getattr(opened, name), getattr(saved, name), strict=True)
     for field in fields(saved.appearance):
         np.testing.assert_array_equal(getattr(opened.appearance, field.name), getattr(saved.appearance, field.name))
     assert opened.landmarks is None and not opened.places.flags.writeable
     assert (opened.image(2) == 20).all() and opened.survey.depth(1) is None
     np.testing.assert_allclose(opened.survey.depth(0), 2, rtol=0.001)
-
-
-def test_a_map_may_hold_no_images(tmp_path: Path) -> None:
-    save_map(replace(random_map(), survey=None), tmp_path)
-    with pytest.raises(DusklocError, match="no images"):
-        Map.open(tmp_path).image(0)
 
 
 @pytest.mark.parametrize("size", [(320, 240), (640, 480), (1920, 1080)])

@@ -8,7 +8,7 @@ import pytest
 
 from duskloc import Camera, Frame, Map, Pipeline, images, load_config, sim
 from duskloc.calibration import Calibration
-from duskloc.evaluate.score import pose_errors
+from duskloc.score import pose_errors
 from recorded import FORMS, RAW_ENCODINGS, encode
 
 SINGLE = {"localize": {"mode": "single"}}
@@ -77,7 +77,7 @@ def test_one_survey_as_csv_folder_and_each_bag_gives_the_same_map(cli, building,
     first, *others = maps
     assert len(first.landmarks.positions) > 200
     for other in others:
-        assert other.stamps.tolist() == first.stamps.tolist() and other.cameras == first.cameras
+        assert other.survey.stamps.tolist() == first.survey.stamps.tolist() and other.survey.rigs == first.survey.rigs
         np.testing.assert_array_equal(other.places, first.places)
         np.testing.assert_array_equal(other.landmarks.descriptors, first.landmarks.descriptors)
         np.testing.assert_allclose(other.map_from_cameras, first.map_from_cameras, atol=1e-5)

@@ -46,7 +46,6 @@ def test_nothing_is_made_up_outside_the_history_or_across_a_gap(seconds, max_gap
 
 def test_history_is_bounded_and_clearing_keeps_static_edges():
     tree = turning_robot(history=2)
-    assert tree.newest("odom", "camera") == 3 * SECOND
     with pytest.raises(DusklocError, match=r"from 2\.000 to 3\.000"):
         tree.lookup("odom", "camera", SECOND)
     tree.clear()

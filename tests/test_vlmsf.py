@@ -94,7 +94,7 @@ def test_two_places_that_look_the_same_are_ambiguous(map_, features):
     offsets = np.concatenate([seen.offsets, seen.offsets[1:] + seen.offsets[-1]])
     doubled = replace(
         map_,
-        cameras=2 * map_.cameras,
+        survey=replace(map_.survey, rigs=2 * map_.survey.rigs),
         places=twice(map_.places),
         map_from_cameras=np.concatenate([map_.map_from_cameras, planar_pose(30, 0, 0) @ map_.map_from_cameras]),
         appearance=Appearance(offsets, *map(twice, (seen.keypoints, seen.descriptors, seen.phashes, seen.histograms))),

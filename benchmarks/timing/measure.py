@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from duskloc import Pipeline
-from duskloc.evaluate.score import score
+from duskloc.score import score
 from duskloc.types import Sample
 
 # The CLI, which then tells its own peak memory: the figure that a parent is told starts from the parent's own.

@@ -5,8 +5,8 @@ Covariances are 6×6 in ROS's order: position x y z, then small rotations about 
 
 import cv2
 import numpy as np
+import scipy  # loads `spatial` on first use, which spares the first two nodes half a second of their start
 from numpy.typing import ArrayLike
-from scipy.spatial.transform import Rotation
 
 Pose = np.ndarray  # (4, 4), or (..., 4, 4) where a function says so
 
@@ -25,17 +25,18 @@ def make_pose(rotation: ArrayLike, position: ArrayLike) -> Pose:
 def pose_from_tum(values: ArrayLike) -> Pose:
     """From (7,) or (N, 7) `x y z qx qy qz qw`."""
     values = np.array(values, float)
-    return make_pose(Rotation.from_quat(values[..., 3:]).as_matrix(), values[..., :3])
+    return make_pose(scipy.spatial.transform.Rotation.from_quat(values[..., 3:]).as_matrix(), values[..., :3])
 
 
 def tum_from_pose(pose: Pose) -> np.ndarray:
     """(7,) or (N, 7) `x y z qx qy qz qw`."""
-    return np.concatenate([pose[..., :3, 3], Rotation.from_matrix(np.array(pose[..., :3, :3])).as_quat()], axis=-1)
+    quaternion = scipy.spatial.transform.Rotation.from_matrix(np.array(pose[..., :3, :3])).as_quat()
+    return np.concatenate([pose[..., :3, 3], quaternion], axis=-1)
 
 
 def planar_pose(x: float, y: float, yaw: float) -> Pose:
     """A body standing on the floor."""
-    return make_pose(Rotation.from_rotvec([0, 0, yaw]).as_matrix(), [x, y, 0])
+    return advance(np.eye(4), np.array([x, y, 0, 0, 0, yaw]))
 
 
 def yaw_of(pose: Pose) -> float:
@@ -47,6 +48,16 @@ def roll_of(map_from_camera: Pose, up: np.ndarray) -> float:
     """How far clockwise from the top of a camera's image the map's direction `up` points."""
     x, y, _ = up @ map_from_camera[:3, :3]
     return float(np.arctan2(x, -y))
+
+
+def gaze_of(map_from_camera: Pose) -> np.ndarray:
+    """(..., 3): the point that a camera looks at, at a distance usual indoors."""
+    return map_from_camera[..., :3, 3] + 2.0 * map_from_camera[..., :3, 2]
+
+
+def stance_of(map_from_camera: Pose) -> np.ndarray:
+    """(..., 6) coordinates in which cameras are near when they stand together and look at the same things."""
+    return np.concatenate([0.5 * map_from_camera[..., :3, 3], gaze_of(map_from_camera)], -1)
 
 
 def invert(pose: Pose) -> Pose:

@@ -76,12 +76,6 @@ class TransformTree:
         with self._lock:
             return list(self._climb(frame))
 
-    def newest(self, target: str, source: str) -> int | None:
-        """The latest stamp at which `lookup` can succeed; None when every edge on the way is static."""
-        with self._lock:
-            edges = [self._edges[child] for side in self._path(target, source) for child in side]
-            return min((edge.trajectory.stamps[-1] for edge in edges if not edge.static), default=None)
-
     def lookup(self, target: str, source: str, stamp: int, max_gap: float = inf) -> Pose:
         """`target_from_source`, interpolated to `stamp` and never extrapolated."""
         with self._lock:

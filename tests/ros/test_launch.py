@@ -19,7 +19,7 @@ from checks import (
     next_of,
     reports_pass,
 )
-from duskloc.evaluate.score import score
+from duskloc.score import score
 from duskloc.sequences import open_sequence, write_bag
 from duskloc_ros.convert import pose_from, stamp_of
 from duskloc_ros.rig import wait_for

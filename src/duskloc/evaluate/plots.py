@@ -11,7 +11,7 @@ from matplotlib.transforms import Affine2D
 
 from duskloc.evaluate.grid import Grid
 from duskloc.evaluate.run import UNREADABLE, Run
-from duskloc.evaluate.score import FINE, WRONG, is_wrong, stack_poses
+from duskloc.score import FINE, WRONG, is_wrong, stack_poses
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")  # of runs; told apart by colour-blind readers too
 STATE_COLOURS = {

@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from duskloc.evaluate import plots
 from duskloc.evaluate.grid import Grid
 from duskloc.evaluate.run import Run, tum_text
-from duskloc.evaluate.score import FINE, USABLE, WRONG
 from duskloc.evaluate.summary import summarize
 from duskloc.evaluate.worst import worst_frames
+from duskloc.score import FINE, USABLE, WRONG
 from duskloc.sequences import Sequence
 
 

@@ -8,11 +8,11 @@ from functools import cached_property
 
 import numpy as np
 
-from duskloc.evaluate.score import pose_errors
 from duskloc.geometry import Pose
 from duskloc.maps import Map
 from duskloc.pipeline import Pipeline
 from duskloc.progress import track
+from duskloc.score import pose_errors
 from duskloc.sequences import Sequence
 from duskloc.sequences.poses import tum_line
 from duskloc.types import Sample

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from duskloc.evaluate.run import UNREADABLE, Result, Run
-from duskloc.evaluate.score import is_wrong, pose_errors, score, stack_poses
 from duskloc.geometry import invert
+from duskloc.score import is_wrong, pose_errors, score, stack_poses
 from duskloc.sequences.table import format_stamp
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from duskloc.errors import DusklocError
 from duskloc.evaluate.run import Result, Run
-from duskloc.evaluate.score import WRONG
 from duskloc.evaluate.summary import gaps
 from duskloc.geometry import separation
 from duskloc.images import to_uint8
+from duskloc.score import WRONG
 from duskloc.sequences import Sequence
 
 _WORST_POSES, _LONGEST_GAPS = 4, 3

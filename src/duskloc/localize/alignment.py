@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import cKDTree
 
-from duskloc.geometry import Pose, roll_of
+from duskloc.geometry import Pose, roll_of, stance_of
 from duskloc.localize.pnp import Correspondences, project, ransac, refine
 from duskloc.maps import Map
 from duskloc.matching import Matches, mutual, unit_descriptors
@@ -16,7 +16,6 @@ from duskloc.view import View
 
 INLIER = 2.5  # pixels of a `View`
 _SIMILAR = 0.5
-_GAZE = 2.0  # metres: keyframes are near a pose when they stand near it and look at the same point this far ahead
 _KEYFRAMES = 24
 _WIDEST_ANGLE, _GREATEST_ZOOM = np.radians(50), 2.5  # beyond these a landmark no longer looks like its descriptor
 _NEEDS_CONSENSUS = 12.0  # pixels; within a wider radius, too many matches are false for a robust loss alone
@@ -48,7 +47,7 @@ class Aligner:
     def __init__(self, map_: Map) -> None:
         assert map_.landmarks is not None
         self.landmarks = map_.landmarks
-        self._stances = cKDTree(_stance(map_.map_from_cameras))
+        self._stances = cKDTree(stance_of(map_.map_from_cameras))
 
     def __call__(self, view: View, guess: Pose, radius: float, budget: int, exclude: int | None = None) -> Alignment:
         """Looks for at most `budget` landmarks, each within `radius` pixels of where the `guess` puts it."""
@@ -74,7 +73,7 @@ class Aligner:
         return Alignment(view, pose, int(keyframes[0]), expected, *inliers)
 
     def keyframes_near(self, pose: Pose) -> np.ndarray:
-        return np.atleast_1d(self._stances.query(_stance(pose), min(_KEYFRAMES, self._stances.n))[1])
+        return np.atleast_1d(self._stances.query(stance_of(pose), min(_KEYFRAMES, self._stances.n))[1])
 
     def correspondences(self, view: View, keypoints: np.ndarray, landmarks: np.ndarray) -> Correspondences:
         positions, spreads = self.landmarks.positions.take(landmarks, 0), self.landmarks.spreads.take(landmarks, 0)
@@ -111,8 +110,3 @@ class Aligner:
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.einsum("ni,ni->n", first, second)
-
-
-def _stance(map_from_camera: Pose) -> np.ndarray:
-    position = map_from_camera[..., :3, 3]
-    return np.concatenate([0.5 * position, position + _GAZE * map_from_camera[..., :3, 2]], -1)

@@ -55,7 +55,7 @@ class VlmsfLocator:
 
     def _orb(self, features: Features, keyframe: int) -> float:
         rows = slice(*self._appearance.offsets[keyframe : keyframe + 2])
-        points, theirs, camera = features.keypoints, self._appearance.keypoints[rows], self._map.cameras[keyframe]
+        points, theirs, camera = features.keypoints, self._appearance.keypoints[rows], self._map.camera(keyframe)
         if features.camera and camera:
             points, theirs = features.camera.unproject(points), camera.unproject(theirs)
         else:  # taken for one camera that sees about a radian

@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from duskloc.config import Config
-from duskloc.mapping.describe import Keyframes, Lazy
+from duskloc.mapping.describe import Keyframes
 from duskloc.mapping.keyframes import select_keyframes
 from duskloc.mapping.landmarks import build_landmarks
 from duskloc.mapping.merge import require_landmarks, require_same_frame
+from duskloc.mapping.scratch import Lazy
 from duskloc.maps import Appearance, Map
 from duskloc.maps.reader import MapReader
+from duskloc.maps.spool import Spool
 from duskloc.maps.writer import claim, commit
 from duskloc.types import Features, Sample
 
@@ -34,10 +36,7 @@ def add_to_map(samples: Iterable[Sample], folder: str | Path, config: Config, tr
     folder = _existing(folder)
     with claim(folder, overwrite=True) as scratch:
         old = Map.open(folder, verify=True)
-        assert old.survey is not None
-        known = {
-            (int(stamp), pose.tobytes()) for stamp, pose in zip(old.stamps, old.survey.map_from_cameras, strict=True)
-        }
+        known = set(zip(old.survey.stamps.tolist(), map(np.ndarray.tobytes, old.survey.map_from_cameras), strict=True))
         keyframes = Keyframes(scratch, config)
         old.require(keyframes.identity)
         keyframes.add_survey(old.survey)
@@ -73,17 +72,18 @@ def _assemble(keyframes: Keyframes, config: Config) -> Map:
     survey, features, places = keyframes.survey(), keyframes.features(), keyframes.places()
     poses, landmarks, appearance = survey.map_from_cameras, None, None
     if config.localize.method == "geometry":
-        landmarks, poses = build_landmarks(features, poses, Lazy(len(survey), survey.depth), places, config)
+        depths = Lazy(len(survey), survey.depth)
+        landmarks, poses = build_landmarks(features, poses, depths, places, config, keyframes.scratch)
     else:
-        appearance = _appearance(features[0])
-    cameras = tuple(rig.camera for rig in survey.rigs)
-    return Map(config, keyframes.identity, survey.stamps, poses, cameras, places, landmarks, appearance, survey=survey)
+        appearance = _appearance(features[0], keyframes.scratch)
+    return Map(config, keyframes.identity, survey, poses, places, landmarks, appearance)
 
 
-def _appearance(features: Sequence[Features]) -> Appearance:
-    rows = ((each.keypoints, each.descriptors, each.phash, each.histogram) for each in features)
-    keypoints, descriptors, phashes, histograms = zip(*rows, strict=True)
-    offsets = np.cumsum([0, *map(len, keypoints)], dtype=np.int64)
-    return Appearance(
-        offsets, np.concatenate(keypoints), np.concatenate(descriptors), np.array(phashes), np.array(histograms)
-    )
+def _appearance(features: Sequence[Features], scratch: Path) -> Appearance:
+    spools, offsets = [Spool(scratch / name) for name in ("keypoints", "descriptors", "phashes", "histograms")], [0]
+    for each in features:
+        parts = each.keypoints, each.descriptors, each.phash[None], each.histogram[None]
+        for spool, rows in zip(spools, parts, strict=True):
+            spool.extend(rows)
+        offsets.append(len(spools[0]))
+    return Appearance(np.array(offsets, np.int64), *(spool.array() for spool in spools))

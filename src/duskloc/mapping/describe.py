@@ -3,14 +3,13 @@
 import base64
 import hashlib
 import logging
-import zipfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,31 +20,17 @@ from duskloc.features import Extractor
 from duskloc.geometry import Pose
 from duskloc.mapping.keyframes import View, too_many_keyframes, uncalibrated
 from duskloc.mapping.parallel import for_one_thread, in_parallel
+from duskloc.mapping.scratch import Lazy, is_whole, load_arrays, save_arrays
 from duskloc.maps.manifest import MAX_KEYFRAMES
+from duskloc.maps.spool import Spool
 from duskloc.maps.survey import PACKED_BYTES, Rig, Survey, pack_depth, pack_image
 from duskloc.progress import track
 from duskloc.types import Features, Frame
 
 log = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
-
-REMEMBERED = 256  # keyframes whose features stay in memory
-_NOT_STORED = ("stamp", "camera")
-
-
-class Lazy(Sequence[Item]):
-    """A sequence whose items are loaded when they are asked for."""
-
-    def __init__(self, length: int, load: Callable[[int], Item]) -> None:
-        self._numbers, self._load = range(length), load
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __getitem__(self, index: Any) -> Any:
-        chosen = self._numbers[index]
-        return [self._load(number) for number in chosen] if isinstance(chosen, range) else self._load(chosen)
+REMEMBERED = 128  # sets of features that stay in memory
+_STORED = [field.name for field in fields(Features) if field.name not in ("stamp", "camera", "extractor")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +38,7 @@ class _Entry:
     stamp: int
     map_from_camera: Pose
     rig: Rig
-    path: Path  # an .npz of its features, packed image and packed depth
+    path: Path  # holds its features, packed image and packed depth
     is_resumed: bool
 
 
@@ -61,7 +46,7 @@ class Keyframes:
     """The keyframes of a map in the making."""
 
     def __init__(self, scratch: Path, config: Config) -> None:
-        self._scratch, self._config = scratch, for_one_thread(config)
+        self.scratch, self._config = scratch, for_one_thread(config)
         self._threads = config.runtime.threads
         self._entries: list[_Entry] = []
         self._mask = base64.b64encode(config.features.mask.read_bytes()).decode() if config.features.mask else ""
@@ -100,7 +85,7 @@ class Keyframes:
 
     def survey(self) -> Survey:
         def blobs(name: str) -> Lazy[bytes]:
-            return Lazy(len(self), lambda k: self._read(k, [name])[name].tobytes())
+            return Lazy(len(self), lambda k: self._read(k)[name].tobytes())
 
         stamps = np.array([entry.stamp for entry in self._entries], np.int64)
         poses = np.array([entry.map_from_camera for entry in self._entries], float)
@@ -111,33 +96,30 @@ class Keyframes:
 
         @lru_cache(REMEMBERED)
         def load(scale: int, k: int) -> Features:
-            stored = self._read(k, [f"{name}{scale}" for name in _feature_names()]).values()
-            values: Any = {
-                name: array if array.ndim else array.item()
-                for name, array in zip(_feature_names(), stored, strict=True)
-            }
-            return Features(stamp=self._entries[k].stamp, camera=self._entries[k].rig.camera, **values)
+            stored = self._read(k)
+            arrays = {name: stored[f"{name}{scale}"] for name in _STORED}
+            values: Any = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+            return Features(self._entries[k].stamp, self._entries[k].rig.camera, self.identity, **values)
 
         return [Lazy(len(self), partial(load, scale)) for scale in range(self._scales)]
 
     def places(self) -> np.ndarray:
         """(K, P). A descriptor with a NaN in it becomes zero, which is like no place."""
-        places = np.array([self._read(k, ["place0"])["place0"] for k in range(len(self))], np.float32)
-        places[~np.isfinite(places).all(axis=1)] = 0
-        return places
+        places = Spool(self.scratch / "places")
+        for place in (self._read(k)["place0"].astype(np.float32) for k in range(len(self))):
+            places.extend((place if np.isfinite(place).all() else np.zeros_like(place))[None])
+        return places.array()
 
     def _describe(self, frame: Frame, pose: Pose, rig: Rig, jpeg: Callable[[], bytes], png: bytes) -> _Entry:
         if frame.camera is None and self._config.localize.method == "geometry":
             raise uncalibrated("a frame has no camera")
         digest = hashlib.sha256(f"{self._recipe}{rig}".encode() + png)
         digest.update(np.ascontiguousarray(frame.image).data)
-        path = self._scratch / f"{digest.hexdigest()[:32]}.npz"
-        if not (is_resumed := _is_whole(path)):
+        path = self.scratch / f"{digest.hexdigest()[:32]}.keyframe"
+        if not (is_resumed := is_whole(path)):
             scales = enumerate(self._extractor(rig.mask).for_map(self._enhance(frame)))
-            arrays = {f"{name}{scale}": getattr(found, name) for scale, found in scales for name in _feature_names()}
-            with NamedTemporaryFile(dir=self._scratch, delete=False) as file:
-                np.savez(file, jpeg=np.frombuffer(jpeg(), np.uint8), png=np.frombuffer(png, np.uint8), **arrays)
-            Path(file.name).replace(path)
+            arrays = {f"{name}{scale}": getattr(found, name) for scale, found in scales for name in _STORED}
+            save_arrays(path, arrays | {"jpeg": np.frombuffer(jpeg(), np.uint8), "png": np.frombuffer(png, np.uint8)})
         return _Entry(frame.stamp, pose, rig, path, is_resumed)
 
     def _extend(self, entries: Iterable[_Entry]) -> None:
@@ -157,9 +139,8 @@ class Keyframes:
                 self._extractors[mask] = masked_extractor(self._config, mask)
             return self._extractors[mask]
 
-    def _read(self, keyframe: int, names: Iterable[str]) -> dict[str, np.ndarray]:
-        with np.load(self._entries[keyframe].path) as stored:
-            return {name: stored[name] for name in names}
+    def _read(self, keyframe: int) -> dict[str, np.ndarray]:
+        return load_arrays(self._entries[keyframe].path)
 
 
 def masked_extractor(config: Config, mask: str) -> Extractor:
@@ -172,19 +153,3 @@ def masked_extractor(config: Config, mask: str) -> Extractor:
         file.flush()
         features = config.features.model_copy(update={"mask": Path(file.name) if mask else None})
         return Extractor(config.model_copy(update={"features": features}))
-
-
-@cache
-def _feature_names() -> list[str]:
-    return [field.name for field in fields(Features) if field.name not in _NOT_STORED]
-
-
-def _is_whole(path: Path) -> bool:
-    """A power cut can leave a file that has its name and not its content."""
-    if path.is_symlink() or not path.is_file():
-        return False
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None
-    except zipfile.BadZipFile:
-        return False

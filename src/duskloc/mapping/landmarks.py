@@ -1,6 +1,7 @@
 """Landmarks from posed keyframes, a block of the building at a time."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from duskloc.mapping.diagnose import pose_disagreement
 from duskloc.mapping.fixed import FixedPoints
 from duskloc.mapping.partners import choose_partners, split_into_blocks
 from duskloc.maps import Landmarks
+from duskloc.maps.spool import Spool
 from duskloc.progress import track
 from duskloc.types import Features
 from duskloc.view import View
@@ -27,6 +29,7 @@ def build_landmarks(
     depths: Sequence[np.ndarray | None],
     places: np.ndarray,
     config: Config,
+    scratch: Path,
 ) -> tuple[Landmarks, np.ndarray]:
     """The landmarks, and the keyframes' poses after refinement. `scales` hold their features, finest last."""
     fixed, pairs = [FixedPoints(features) for features in scales], choose_partners(map_from_cameras, places)
@@ -41,7 +44,8 @@ def build_landmarks(
     radians = np.sqrt(max(disagreement**2 - _KEYPOINT_NOISE**2, 0)) / sample[0].focal
     up, doubt = _upward(map_from_cameras), np.array([_METRES_A_RADIAN * radians, radians])
 
-    refined, parts, count = map_from_cameras.copy(), [], 0
+    refined = map_from_cameras.copy()
+    spools = {name: Spool(scratch / name) for name in ("positions", "descriptors", "footprints", "spreads", "errors")}
     lists: list[list[np.ndarray]] = [[] for _ in refined]
     for own in track(split_into_blocks(map_from_cameras), "Triangulating"):
         near = pairs[np.isin(pairs, own).any(1)]
@@ -52,18 +56,18 @@ def build_landmarks(
             block = Block(views(scale, members), poses, images, members.searchsorted(near), inside)
             part, poses = map_block(block, up, doubt, refine and radians > 0, config.runtime.threads)
             for keyframe, index in zip(own, inside, strict=True):
-                lists[keyframe].append(part.seen_by(index) + count)
-            parts.append(part)
-            count, refine = count + len(part.positions), False
+                lists[keyframe].append(part.seen_by(index) + len(spools["positions"]))
+            for name, spool in spools.items():
+                spool.extend(getattr(part, name))
+            refine = False
         refined[own] = poses[inside]
-    seen = [np.concatenate(of_keyframe) for of_keyframe in lists]
-    _require_enough(seen, map_from_cameras)
-    joined = {
-        name: np.concatenate([getattr(part, name) for part in parts])
-        for name in ("positions", "descriptors", "footprints", "spreads", "errors")
-    }
-    offsets = np.cumsum([0, *map(len, seen)])
-    return Landmarks(**joined, offsets=offsets, seen=np.concatenate(seen), up=up, doubt=doubt), refined
+    spools["seen"], offsets = Spool(scratch / "seen"), [0]
+    for of_keyframe in lists:
+        spools["seen"].extend(np.concatenate(of_keyframe))
+        offsets.append(len(spools["seen"]))
+    _require_enough(np.diff(offsets), map_from_cameras)
+    arrays = {name: spool.array() for name, spool in spools.items()}
+    return Landmarks(**arrays, offsets=np.array(offsets, np.int64), up=up, doubt=doubt), refined
 
 
 def _upward(map_from_cameras: np.ndarray) -> np.ndarray:
@@ -73,8 +77,8 @@ def _upward(map_from_cameras: np.ndarray) -> np.ndarray:
     return -axis if axis @ down.sum(0) > 0 else axis
 
 
-def _require_enough(seen: list[np.ndarray], map_from_cameras: np.ndarray) -> None:
-    if np.mean([len(landmarks) >= _FEWEST_A_KEYFRAME for landmarks in seen]) >= 0.3:
+def _require_enough(in_view: np.ndarray, map_from_cameras: np.ndarray) -> None:
+    if np.mean(in_view >= _FEWEST_A_KEYFRAME) >= 0.3:
         return
     reach = np.linalg.norm(np.ptp(map_from_cameras[:, :3, 3], axis=0))
     if reach < 0.3:

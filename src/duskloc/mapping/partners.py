@@ -3,17 +3,18 @@
 import numpy as np
 from scipy.spatial import cKDTree
 
-_GAZE = 2.0  # metres: keyframes are compared by where they stand and by the point this far ahead of them
+from duskloc.geometry import gaze_of, stance_of
+
 _NEIGHBOURS = 80
 _PARTNERS = 4  # chosen by each keyframe; it is also chosen by others
-_BLOCK = 256
+_BLOCK = 128
 _WIDEST_ANGLE = np.radians(65)
 
 
 def choose_partners(map_from_cameras: np.ndarray, places: np.ndarray) -> np.ndarray:
     """(P, 2) pairs, the smaller number first: similar views, from standpoints far enough apart to give depth."""
     positions, headings = map_from_cameras[:, :3, 3], map_from_cameras[:, :3, 2]
-    stances = np.hstack([0.5 * positions, positions + _GAZE * headings])
+    stances = stance_of(map_from_cameras)
     tree, centre = cKDTree(stances), places.mean(0)
     # A dense survey has hundreds of neighbours within a step, so wider circles are sampled too.
     ranks = [
@@ -41,7 +42,7 @@ def choose_partners(map_from_cameras: np.ndarray, places: np.ndarray) -> np.ndar
 
 def split_into_blocks(map_from_cameras: np.ndarray) -> list[np.ndarray]:
     """Groups of keyframes that look at one part of the building. Mapping a block at a time bounds the memory."""
-    targets = map_from_cameras[:, :3, 3] + _GAZE * map_from_cameras[:, :3, 2]
+    targets = gaze_of(map_from_cameras)
 
     def split(keyframes: np.ndarray) -> list[np.ndarray]:
         if len(keyframes) <= _BLOCK:

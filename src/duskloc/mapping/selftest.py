@@ -16,9 +16,9 @@ from duskloc.maps import Map
 from duskloc.maps.index import PlaceIndex
 from duskloc.maps.survey import Survey
 from duskloc.progress import track
+from duskloc.score import FINE, WRONG, is_wrong, within
 from duskloc.types import Features
 
-FINE, WRONG = (0.10, 5.0), (0.50, 15.0)  # metres and degrees
 WEAK_PLACE_RADIUS = 1.0
 
 
@@ -43,7 +43,6 @@ def self_test(map_: Map, count: int, config: Config | None = None) -> list[Trial
     keyframes = evenly(len(map_), count)
     if map_.landmarks is None:
         return _retrieve(map_, keyframes)
-    assert map_.survey is not None
     return relocalize(map_, map_.survey, keyframes, config or map_.config)
 
 
@@ -58,9 +57,9 @@ def relocalize(map_: Map, survey: Survey, keyframes: np.ndarray, config: Config)
             trials.append(Trial(keyframe, "refused", reason=fix))
             continue
         metres, radians = separation(fix.map_from_camera, (map_ if is_own else survey).map_from_cameras[keyframe])
-        error = np.array([metres, np.degrees(radians)])
-        verdict = "fine" if (error <= FINE).all() else "coarse" if (error <= WRONG).all() else "wrong"
-        trials.append(Trial(keyframe, verdict, *error.tolist()))
+        degrees = np.degrees(radians)
+        verdict = "fine" if within(metres, degrees, FINE) else "wrong" if is_wrong(metres, degrees) else "coarse"
+        trials.append(Trial(keyframe, verdict, float(metres), float(degrees)))
     return trials
 
 

@@ -23,7 +23,7 @@ PLOTTED_LANDMARKS = 60_000
 
 def summarize(map_: Map, trials: list[Trial]) -> dict[str, Any]:
     """Ready for JSON."""
-    assert map_.folder is not None and map_.survey is not None
+    assert map_.folder is not None
     files = (path for path in map_.folder.iterdir() if path.name == MANIFEST or PART_FILE.fullmatch(path.name))
     summary: dict[str, Any] = {
         "format": FORMAT,

@@ -40,14 +40,12 @@ class Appearance:
 class Map:
     config: Config  # the settings it was built with
     extractor: str  # as in `Features.extractor`
-    stamps: np.ndarray  # (K,) int64
+    survey: Survey  # what it was computed from
     map_from_cameras: np.ndarray  # (K, 4, 4), after refinement
-    cameras: tuple[Camera | None, ...]  # one a keyframe
     places: np.ndarray  # (K, P) float32 of unit length
     landmarks: Landmarks | None = None  # for `localize.method: geometry`
     appearance: Appearance | None = None  # for the other methods
     folder: Path | None = None
-    survey: Survey | None = None  # what it was computed from
 
     @classmethod
     def open(cls, folder: str | Path, verify: bool = False) -> "Map":
@@ -58,26 +56,25 @@ class Map:
         map_ = cls(
             reader.config(),
             reader.manifest.extractor,
-            survey.stamps,
+            survey,
             reader.poses("poses"),
-            tuple(rig.camera for rig in survey.rigs),
             reader.array("places", np.float32, (len(survey), None)),
             reader.record(Landmarks, "landmarks"),
             reader.record(Appearance, "appearance"),
             folder,
-            survey,
         )
         if map_.config.localize.method == "geometry" and map_.landmarks is None:
             raise damaged(folder / MANIFEST, "it lists no landmarks", rebuildable=True)
         return map_
 
     def __len__(self) -> int:
-        return len(self.stamps)
+        return len(self.survey)
+
+    def camera(self, keyframe: int) -> Camera | None:
+        return self.survey.rigs[keyframe].camera
 
     def image(self, keyframe: int) -> np.ndarray:
         """The keyframe's view before enhancement: uint8, grey or BGR, of the size that its camera has."""
-        if self.survey is None or not self.survey.images[keyframe]:
-            raise DusklocError("this map holds no images")
         return self.survey.frame(keyframe).image
 
     def require(self, extractor: str) -> None:

@@ -63,7 +63,7 @@ class MapReader:
         if not arrays:
             return None
         try:
-            record: Any = kind(**{name: array if array.ndim else array.item() for name, array in arrays.items()})
+            record: Any = kind(**arrays)
             record.check(self.manifest.keyframes)
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise damaged(self._folder / MANIFEST, f"{group}: {error}", rebuildable=True) from error

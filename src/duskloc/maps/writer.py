@@ -19,15 +19,9 @@ from duskloc.errors import DusklocError
 from duskloc.maps.manifest import MANIFEST, MAX_PART_BYTES, PART_FILE, Manifest, Part, settings_of
 from duskloc.maps.map import Map
 from duskloc.maps.reader import checksum
-from duskloc.maps.survey import Rig, Survey
+from duskloc.maps.spool import spool_file
 
 SCRATCH = ".building"
-
-
-def save_map(map_: Map, folder: Path, overwrite: bool = False) -> None:
-    """Stores a map that was put together in memory."""
-    with claim(folder, overwrite):
-        commit(map_, folder)
 
 
 @contextmanager
@@ -79,7 +73,7 @@ def commit(map_: Map, folder: Path) -> None:
 
 
 def _stage(map_: Map, staged: Path) -> Manifest:
-    survey = map_.survey or _without_images(map_)
+    survey = map_.survey
     rigs = {rig: number for number, rig in enumerate(dict.fromkeys(survey.rigs))}
     arrays: dict[str, np.ndarray] = {
         "survey.stamps": np.asarray(survey.stamps, np.int64),
@@ -88,12 +82,11 @@ def _stage(map_: Map, staged: Path) -> Manifest:
         "survey.images.offsets": _write_blobs(staged / "survey.images.bin", survey.images),
         "survey.depths.offsets": _write_blobs(staged / "survey.depths.bin", survey.depths),
         "poses": np.asarray(map_.map_from_cameras, np.float64),
-        "places": np.asarray(map_.places, np.float32),
+        "places": np.asanyarray(map_.places, np.float32),
     }
     for group, record in (("landmarks", map_.landmarks), ("appearance", map_.appearance)):
         if record is not None:
-            values = {field.name: getattr(record, field.name) for field in fields(record) if field.init}
-            arrays |= {f"{group}.{name}": np.asarray(value) for name, value in values.items() if value is not None}
+            arrays |= {f"{group}.{field.name}": getattr(record, field.name) for field in fields(record)}
     for name, array in arrays.items():
         _write_array(staged / f"{name}.npy", array)
     manifest = Manifest(
@@ -109,17 +102,16 @@ def _stage(map_: Map, staged: Path) -> Manifest:
     return manifest
 
 
-def _without_images(map_: Map) -> Survey:
-    rigs = tuple(Rig(camera.width, camera.height, camera) if camera else Rig(1, 1, None) for camera in map_.cameras)
-    return Survey(map_.stamps, map_.map_from_cameras, rigs, [b""] * len(map_), [b""] * len(map_))
-
-
 def _write_array(path: Path, array: np.ndarray) -> None:
     """As `np.save` does, whose error on a full disk does not say that the disk is full."""
     array = np.require(array, requirements="C")
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
-        file.write(array.reshape(-1).data)
+        if spooled := spool_file(array):
+            with spooled.open("rb") as source:
+                shutil.copyfileobj(source, file)
+        else:
+            file.write(array.reshape(-1).data)
 
 
 def _write_blobs(path: Path, blobs: Iterable[bytes]) -> np.ndarray:

@@ -8,8 +8,8 @@ from threading import Event
 from duskloc.cli import FAILED, INTERRUPTED, make_parser
 from duskloc.cli.demo import Demo
 from duskloc.cli.options import resolve_model
-from duskloc.evaluate.score import score
 from duskloc.progress import track
+from duskloc.score import score
 from duskloc.sequences import open_sequence
 from duskloc_ros.convert import pose_from, stamp_of
 from duskloc_ros.rig import Robot, private_ros
@@ -27,6 +27,7 @@ def main(stop: Event) -> int:
 def _replay(robot: Robot, out: Path, stop: Event) -> int:
     truth = {shot.stamp: shot.map_from_camera for shot in open_sequence(out / "drive", truth=True).shots()}
     robot.start_stages("separate", {"map": out / "map", "use_sim_time": True, "reliable_images": True})
+    robot.await_localizer()
     robot.start("camera_node", {"recording": out / "drive", "rate": 0, "clock": True})
     for count in track(range(len(truth)), "Through the nodes"):
         while len(robot.statuses) <= count and all(program.process.poll() is None for program in robot.programs):

@@ -61,7 +61,7 @@ class SavedPose:
         home = Path(os.environ.get("ROS_HOME") or "~/.ros") / "duskloc" / wiring.node.get_namespace().strip("/")
         self._path = (settings.saved_pose_file or home / "pose.json").expanduser()
         # `map add` keeps the first keyframe and the frame. A map made anew in the same folder has another frame.
-        self._map = f"{map_.folder and map_.folder.resolve()}@{map_.stamps[0]}"
+        self._map = f"{map_.folder and map_.folder.resolve()}@{map_.survey.stamps[0]}"
         self._health = wiring.health
         self._unsaved: Pose | None = None
         wiring.every(SAVE_PERIOD, self._save)

@@ -79,7 +79,7 @@ class Views:
         for pixels, colour in ((features.keypoints, RED), (fix.pixels if fix else np.zeros((0, 2)), GREEN)):
             for pixel in pixels.round().astype(int).tolist():
                 cv2.circle(picture, pixel, 2, colour, -1)
-        if fix and self._map.landmarks and (camera := self._map.cameras[fix.keyframe]):
+        if fix and self._map.landmarks and (camera := self._map.camera(fix.keyframe)):
             shown = np.flatnonzero(np.isin(fix.landmarks, self._map.landmarks.seen_by(fix.keyframe)))[:LINES]
             camera_from_map = invert(self._map.map_from_cameras[fix.keyframe])
             there = camera.project(transform(camera_from_map, self._map.landmarks.positions[fix.landmarks[shown]]))

@@ -1,0 +1,33 @@
+"""Arrays that grow on disk, so that a large map is built in as little memory as a small one."""
+
+from pathlib import Path
+
+import numpy as np
+
+
+class Spool:
+    """Rows of one type and shape, end to end in a file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._count = path, 0
+        path.unlink(missing_ok=True)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def extend(self, rows: np.ndarray) -> None:
+        self._dtype, self._row_shape = rows.dtype, rows.shape[1:]
+        self._count += len(rows)
+        with self._path.open("ab") as file:
+            file.write(rows.tobytes())
+
+    def array(self) -> np.ndarray:
+        """All rows, memory-mapped."""
+        shape = (self._count, *self._row_shape)
+        return np.memmap(self._path, self._dtype, "r", shape=shape) if all(shape) else np.zeros(shape, self._dtype)
+
+
+def spool_file(array: np.ndarray) -> Path | None:
+    """The file that holds just this array. Copying that costs no memory, whereas reading the array maps it all in."""
+    path = Path(array.filename) if isinstance(array, np.memmap) and array.filename else None
+    return path if path and array.flags.c_contiguous and path.stat().st_size == array.nbytes else None
