@@ -22,7 +22,7 @@ def random_map(seed: int = 0, count: int = 3, settings: dict | None = None) -> M
     generator = np.random.default_rng(seed)
     stamps = 1_700_000_000_123_456_789 + np.arange(count)
     poses = np.array([planar_pose(*generator.normal(size=3)) for _ in range(count)])
-    images = [pack_image(np.full((48, 64), 10 * k + seed, np.uint8), 9000) for k in range(count)]
+    images = [pack_image(np.full((48, 64), (10 * k + seed) % 256, np.uint8), 9000) for k in range(count)]
     depths = [pack_depth(np.full((48, 64), 2.0, np.float32) if k == 0 else None) for k in range(count)]
     return Map(
         load_config("default", {"features": {"method": "orb"}, "localize": {"method": "place"}}, settings or {}),

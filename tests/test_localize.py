@@ -36,6 +36,16 @@ def test_dark_frames_are_placed_to_centimetres(pipeline, building, light):
     assert (np.isinf(metres) | (metres < 0.25)).all()
 
 
+def test_a_place_that_retrieval_ranks_low_is_found_by_its_keypoints(map_folder, building):
+    map_ = Map.open(map_folder)
+    config = load_config("default", {"localize": {"mode": "single", "candidates": len(map_) // 5 + 1}})
+    pipeline = Pipeline(map_, config)
+    for sample in sim.drive(building, rate=0.5):
+        features = pipeline.extract(sample.frame)
+        estimate = pipeline.localize(replace(features, place=-features.place))
+        assert estimate.fix and separation(estimate.map_from_camera, sample.map_from_camera)[0] < 0.1
+
+
 def test_the_covariance_holds_the_errors(pipeline, building):
     surprises = []
     for sample in sim.drive(building, rate=3):

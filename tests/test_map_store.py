@@ -60,6 +60,22 @@ def test_a_map_comes_back_as_it_was_saved(folder: Path) -> None:
     np.testing.assert_allclose(opened.survey.depth(0), 2, rtol=0.001)
 
 
+def test_released_pages_leave_memory_and_are_read_again(tmp_path: Path) -> None:
+    saved = random_map(count=2000)
+    save_map(saved, tmp_path)
+    opened = Map.open(tmp_path)
+
+    def resident_kilobytes() -> int:
+        mapping = Path("/proc/self/smaps").read_text().partition(f"{tmp_path}/places-")[2]
+        return int(mapping.partition("Rss:")[2].split()[0])
+
+    for _ in range(2):
+        np.testing.assert_array_equal(opened.places, saved.places)
+        assert resident_kilobytes() >= saved.places.nbytes / 1024
+        opened.release_pages()
+        assert resident_kilobytes() == 0
+
+
 @pytest.mark.parametrize("size", [(320, 240), (640, 480), (1920, 1080)])
 def test_image_and_depth_fit_their_budget_and_stay_in_place(building: sim.Building, size: tuple[int, int]) -> None:
     sample = sim.survey(building, sim.pinhole(*size), depth=True)[3]

@@ -11,6 +11,6 @@ class LocalizeConfig(Section):
     mode: Literal["single", "track"] = "track"
     """`single` takes each frame alone; `track` carries state between frames and uses odometry."""
     candidates: int = Field(20, ge=1, le=200)
-    """Keyframes retrieved for a frame."""
+    """Keyframes retrieved for a frame. With `geometry`, a hard frame looks through five times as many."""
     planar: bool = False
     """Keep the base on the map's floor: z, roll and pitch are zero. Needs the camera's mounting."""

@@ -1,6 +1,7 @@
 """The third stage: from a frame's features to a pose in the map, or the reason for none."""
 
 from collections.abc import Callable
+from itertools import count
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from duskloc.localize.tracker import Tracker
 from duskloc.maps import Map
 from duskloc.types import Estimate, Features, Fix, State
 
+_FRAMES_A_RELEASE = 100  # or a robot that has been everywhere would hold the whole map in memory
+
 
 class Localizer:
     def __init__(self, map_: Map, config: Config) -> None:
         self._map, self._planar = map_, config.localize.planar
+        self._frames = count()
         self._locate = _locator(map_, config)
         tracks = config.localize.mode == "track"
         self._tracker = Tracker(self._locate) if tracks and isinstance(self._locate, GeometricLocator) else None
@@ -26,6 +30,8 @@ class Localizer:
     ) -> Estimate:
         """Odometry and mounting are those at the frame's stamp."""
         self._map.require(features.extractor)
+        if next(self._frames) % _FRAMES_A_RELEASE == 0:
+            self._map.release_pages()
         estimate = self._tracker(features, odom_from_camera) if self._tracker else self._alone(features)
         if not self._planar:
             return estimate

@@ -20,6 +20,7 @@ UNCALIBRATED = "the camera is not calibrated: publish CameraInfo with a non-zero
 _BEST_MAP = np.array([0.001, 0.0002])  # metres and radians
 _FEWEST_KEYPOINTS = 12
 _GROUPS, _GROUP_SIZE = 4, 4  # places tried at most, and keyframes matched for each
+_DEEPER = 5  # times as many keyframes are retrieved for a hard frame
 _FIRST_LOOK, _SECOND_LOOK = 1500, 2500  # landmarks looked for
 _BEYOND_DOUBT = 0.6  # a recall that needs no further effort
 _LOOSE = 0.04  # metres of standard deviation: such a pose may be far off in the parts that it has not matched
@@ -55,15 +56,17 @@ class GeometricLocator:
         """Every place that the view may be of. The surroundings of `hint` are tried first."""
         if len(view) < _FEWEST_KEYPOINTS:
             return Search([], f"the image shows nothing to hold on to ({len(view)} keypoints)")
-        retrieved = self._retrieve(view.features.place, self._candidates)
+        retrieved = self._retrieve(view.features.place, _DEEPER * self._candidates)
         near = retrieved[:0] if hint is None else self.align.keyframes_near(hint)[:_GROUP_SIZE]
         retrieved = np.concatenate([near, retrieved[~np.isin(retrieved, near)]])
-        waiting = retrieved = retrieved[retrieved != exclude]
+        retrieved = retrieved[retrieved != exclude]
+        waiting = retrieved[: len(near) + self._candidates]
         tried: list[Evidence] = []
         roll, to_beat = None, 0.0
         for attempt in range(_GROUPS):
             if attempt == 1 and not to_beat:
-                waiting, roll = self._proposer.vote(view, retrieved)
+                ranked, roll = self._proposer.rerank(view, retrieved)
+                waiting = ranked[: self._candidates]
             if not len(waiting):
                 break
             lead = self.align.landmarks.seen_by(waiting[0])

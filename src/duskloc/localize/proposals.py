@@ -13,7 +13,7 @@ _SIMILAR = 0.55
 _MOST_LANDMARKS = 2000
 _MOST_MATCHES, _FEWEST_INLIERS = 150, 8
 _ITERATIONS = 600
-_VOTERS = 200
+_VOTERS, _SAMPLED_LANDMARKS, _ROLL_WITNESSES = 150, 400, 10
 _ROLLS = np.radians([0, 36, -36, 72, -72, 108, -108, 144, -144, 180])
 
 
@@ -32,23 +32,30 @@ class Proposer:
         best = np.argsort(-similarities, kind="stable")[:_MOST_MATCHES]
         return self._aligner.correspondences(view, rows[best], landmarks[columns[best]]), _votes(similarities).sum()
 
-    def vote(self, view: View, keyframes: np.ndarray) -> tuple[np.ndarray, float]:
+    def rerank(self, view: View, keyframes: np.ndarray) -> tuple[np.ndarray, float]:
         """For a hard frame: its strongest keypoints rank the keyframes anew, and tell how the camera is rolled."""
-        landmarks, descriptors = self._seen_most(keyframes)
-        ballots = [mutual(*similar_pairs(view.upright(roll)[:_VOTERS], descriptors, _SIMILAR)) for roll in _ROLLS]
-        winner = int(np.argmax([_votes(similarities).sum() for _, _, similarities in ballots]))
-        votes = np.zeros(len(self._landmarks.positions), np.float32)
-        votes[landmarks[ballots[winner][1]]] = _votes(ballots[winner][2])
-        order = np.argsort([-votes[self._landmarks.seen_by(keyframe)].sum() for keyframe in keyframes], kind="stable")
-        return keyframes[order], _ROLLS[winner]
+        usual = roll_of(self._poses[keyframes[0]], self._landmarks.up)
+        voted = _ROLLS[self._tally(view, keyframes[:_ROLL_WITNESSES], _ROLLS).max(1).argmax()]
+        # The vote is mere chance when no witness shows the place, so the usual roll stays in the running.
+        rolls = np.array([voted] if np.cos(voted - usual) > np.cos(_ROLLS[1] / 2) else [voted, usual])
+        votes = self._tally(view, keyframes, rolls)
+        winner = votes.max(1).argmax()
+        return keyframes[np.argsort(-votes[winner], kind="stable")], rolls[winner]
 
     def sharing(self, keyframes: np.ndarray, landmarks: np.ndarray, share: float) -> np.ndarray:
         """A mask of the keyframes that see at least a share of the landmarks."""
         wanted = np.zeros(len(self._landmarks.positions), bool)
         wanted[landmarks] = True
-        return np.array([np.count_nonzero(wanted.take(self._landmarks.seen_by(k))) for k in keyframes]) >= share * len(
-            landmarks
-        )
+        counts = [np.count_nonzero(wanted.take(self._landmarks.seen_by(keyframe))) for keyframe in keyframes]
+        return np.array(counts) >= share * len(landmarks)
+
+    def _tally(self, view: View, keyframes: np.ndarray, rolls: np.ndarray) -> np.ndarray:
+        """(rolls, keyframes): each keypoint votes by its most similar landmark among a sample of the keyframe's."""
+        voters, best = np.concatenate([view.upright(roll)[:_VOTERS] for roll in rolls]), []
+        for seen in map(self._landmarks.seen_by, keyframes):
+            sample = self._landmarks.descriptors.take(seen[:: len(seen) // _SAMPLED_LANDMARKS + 1], 0)
+            best.append((unit_descriptors(sample) @ voters.T).max(0, initial=_SIMILAR))
+        return _votes(np.array(best)).reshape(len(keyframes), len(rolls), -1).sum(2).T
 
     def _seen_most(self, keyframes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         landmarks, sightings = np.unique(self._landmarks.seen_by_any(keyframes), return_counts=True)

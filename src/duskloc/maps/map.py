@@ -1,5 +1,6 @@
 """A map in memory."""
 
+import mmap
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,6 +77,15 @@ class Map:
     def image(self, keyframe: int) -> np.ndarray:
         """The keyframe's view before enhancement: uint8, grey or BGR, of the size that its camera has."""
         return self.survey.frame(keyframe).image
+
+    def release_pages(self) -> None:
+        """Leaves what has been read of the files to the system's cache, where it no longer counts as our memory."""
+        records = [vars(record) for record in (self.landmarks, self.appearance) if record]
+        for source in (self.places, *(array for record in records for array in record.values())):
+            while isinstance(source, np.ndarray):
+                source = source.base
+            if isinstance(source, mmap.mmap):
+                source.madvise(mmap.MADV_DONTNEED)
 
     def require(self, extractor: str) -> None:
         """Refuses features that cannot be compared with this map's."""
