@@ -89,6 +89,25 @@ def test_only_the_paper_answers_on_a_histogram_alone(map_, features):
     assert VlmsfLocator(map_, load_config("paper", {"vlmsf": {"confirm": False}}))(vague).keyframe == 1
 
 
+@pytest.mark.parametrize(("copies", "lead", "is_confirmed"), [(10, 0.2, True), (10, 0.05, False), (2, 0.2, False)])
+def test_a_clear_lead_over_many_other_views_confirms_a_winner(map_, features, copies, lead, is_confirmed):
+    seen, count = map_.appearance, copies * len(map_)
+    many = replace(
+        map_,
+        survey=replace(map_.survey, rigs=copies * map_.survey.rigs),
+        places=np.eye(count, dtype=np.float32),
+        map_from_cameras=np.array([planar_pose(2 * n, 0, 0) for n in range(count)]),
+        appearance=replace(
+            seen,
+            offsets=np.zeros(count + 1, np.int64),
+            phashes=np.tile(~features.phash, (count, 1)),
+            histograms=np.tile(features.histogram, (count, 1)),
+        ),
+    )
+    fix = VlmsfLocator(many, map_.config)(replace(features, place=0.4 + lead * many.places[3]))
+    assert fix.keyframe == 3 if is_confirmed else "confirmed" in fix
+
+
 def test_two_places_that_look_the_same_are_ambiguous(map_, features):
     seen, twice = map_.appearance, lambda array: np.concatenate([array, array])
     offsets = np.concatenate([seen.offsets, seen.offsets[1:] + seen.offsets[-1]])

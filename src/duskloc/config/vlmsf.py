@@ -9,4 +9,4 @@ class VlmsfConfig(Section):
     final_threshold: float = Field(0.82, ge=0, le=1)
     """The paper's Rb, "very similar": a hash this close confirms a view that has too few features to match."""
     confirm: bool = True
-    """Refuse a winner that neither ORB nor the hash confirms, or that has a twin. The paper always answers."""
+    """Refuse a winner that has a twin, or that no ORB match, hash or clear lead confirms. The paper always answers."""

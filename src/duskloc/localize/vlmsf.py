@@ -17,6 +17,9 @@ SLACK = 0.04  # radians that a match may stray from the common motion
 MOST_SHIFT, MOST_ZOOM = 0.3, 0.2  # radians, and zoom or roll as a fraction: beyond, it is another standpoint
 HALF_SIMILAR = 8  # matches. Views of other buildings have up to about as many; 17 reach the paper's 0.68.
 BLANK = 0.9  # share of the pixels in one bin of the histogram
+# A winner stands out when its cosine leads those of so many other views by this. Strange rooms lead by half as much.
+LEAD, FEWEST_OTHER_VIEWS = 0.08, 100
+OTHER_METRES, OTHER_RADIANS = 1.0, 0.3  # beyond either, a keyframe is another view
 TWIN_COSINE, TWIN_DEVIATIONS = 0.9, 3  # a keyframe this like the winner, and this far from it, is its twin
 
 
@@ -44,9 +47,14 @@ class VlmsfLocator:
         fix = keyframe_fix(self._map, keyframe)
         if not self._config.confirm:
             return fix
-        if orb < threshold and hashes[keyframe] < self._config.final_threshold:
+        if orb < threshold and hashes[keyframe] < self._config.final_threshold and not self._leads(fix, cosines):
             return f"no keyframe is confirmed (the best has ORB similarity {orb:.2f} and hash {hashes[keyframe]:.2f})"
         return AMBIGUOUS if self._has_twin(fix, order[: self._candidates]) else fix
+
+    def _leads(self, fix: Fix, cosines: np.ndarray) -> bool:
+        metres, radians = separation(self._map.map_from_cameras, fix.map_from_camera)
+        others = cosines[(metres > OTHER_METRES) | (radians > OTHER_RADIANS)]
+        return len(others) >= FEWEST_OTHER_VIEWS and bool(cosines[fix.keyframe] - others.max() > LEAD)
 
     def _has_twin(self, fix: Fix, rivals: np.ndarray) -> bool:
         alike = rivals[self._map.places[rivals] @ self._map.places[fix.keyframe] > TWIN_COSINE]
