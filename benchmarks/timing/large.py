@@ -29,15 +29,13 @@ def _scale_rows(bench: Bench) -> Iterator[tuple]:
     """The smaller map is the first tenth of the larger, and both get the same dark queries from within it."""
     building = sim.Building(rooms=10 * bench.keyframes // KEYFRAMES_A_ROOM + 2)
     survey, queries = sim.survey(building, sim.pinhole(320, 240)), _queries(building, bench.keyframes, QUERIES)
-    write_bag(bench.work / "queries", queries, compressed="jpg")
     for count in bench.keyframes, 10 * bench.keyframes:
         folder, built = _build(bench, survey, count, "default")
         began = time.perf_counter()
         pipeline = pipeline_on(map_ := Map.open(folder), "single")
         opening, cold = time.perf_counter() - began, lap(poses_of(pipeline), queries)
-        used = run_cli(
-            "localize", folder, bench.work / "queries", "--out", bench.work / "poses.tum", "--mode", "single"
-        )
+        write_bag(everywhere := bench.work / f"queries-{count}", _queries(building, count, QUERIES), compressed="jpg")
+        used = run_cli("localize", folder, everywhere, "--out", bench.work / "poses.tum", "--mode", "single")
         making = 1000 * built.cpu_seconds / len(map_), built.peak_mb, bytes_in(folder) / 1e6
         yield len(map_), *making, opening, cold.median, cold.mean, cold.fine, cold.wrong, used.peak_mb
 

@@ -88,7 +88,7 @@ def _map_pictures(run: Run, number: int) -> list[tuple[str, bytes]]:
         views[last] = "the last one matched"
     try:
         return [(f"Keyframe {k}, {role}", _jpeg(_reduce(run.map.image(k)))) for k, role in views.items()]
-    except DusklocError:  # a map may hold no images
+    except DusklocError:  # a damaged keyframe is no reason to lose the report
         return []
 
 
