@@ -58,13 +58,14 @@ def devices_in_use() -> set[str]:
 
 
 def limit_threads(count: int) -> None:
-    """Bound the pools of OpenCV, BLAS and OpenMP (FAISS), those loaded and those to come.
+    """Bound the pools of OpenCV and OpenMP (FAISS), those loaded and those to come.
 
     The stages use one pool at a time, so the bound holds for all together. A `Network` takes its own from its config.
+    BLAS gets one thread: its idle ones spin, on the cores that the next stage needs.
     """
-    os.environ.update(OMP_NUM_THREADS=str(count), OPENBLAS_NUM_THREADS=str(count), OMP_WAIT_POLICY="PASSIVE")
+    os.environ.update(OMP_NUM_THREADS=str(count), OPENBLAS_NUM_THREADS="1", OMP_WAIT_POLICY="PASSIVE")
     cv2.setNumThreads(count)
-    threadpool_limits(count)
+    threadpool_limits({"openmp": count, "blas": 1})
 
 
 def collision() -> str:

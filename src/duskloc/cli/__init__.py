@@ -21,6 +21,7 @@ from typing import Any, NoReturn
 
 import duskloc
 from duskloc.errors import DusklocError
+from duskloc.startup import prepare_process
 
 COMMANDS = {
     "demo": "Map a rendered building in the light, then find the way through it in the dark.",
@@ -46,6 +47,7 @@ class _Parser(ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    prepare_process()
     argv = sys.argv[1:] if argv is None else argv
     log, notes = logging.getLogger("duskloc"), _Notes()
     log.addHandler(notes)

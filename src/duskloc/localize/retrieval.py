@@ -13,7 +13,7 @@ class Retrieval:
 
     def __init__(self, places: np.ndarray) -> None:
         step = -(-len(places) // _SAMPLES)
-        sample = np.nan_to_num(places[::step])
+        sample = np.nan_to_num(places[::step]).clip(-1, 1)
         spread = np.eye(places.shape[1], dtype=np.float32) + step * (sample.T @ sample)
         self._whitening = lapack.strtri(cholesky(spread, lower=True), lower=True)[0]
         whitened = blas.strmm(1.0, self._whitening, places.T, lower=True).T  # half the work of a full product

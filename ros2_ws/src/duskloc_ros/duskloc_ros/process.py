@@ -10,6 +10,8 @@ from threading import Event
 
 from ament_index_python.packages import get_package_share_path
 
+from duskloc.startup import prepare_process
+
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # until Jazzy, and since
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
 
@@ -17,6 +19,7 @@ M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
 def run(program: str) -> None:
     """Calls `main(stop)` of the module of that name. Ctrl-C and SIGTERM set `stop`."""
     _on_signals(lambda *_: os._exit(0))  # during the slow imports there is nothing to clean up
+    prepare_process()
     use_dds_profile()
     _keep_freed_memory()
     sys.setswitchinterval(0.001)  # the default lets inference keep TF waiting 5 ms for each turn at the interpreter
