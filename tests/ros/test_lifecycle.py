@@ -34,7 +34,7 @@ def test_a_lifecycle_manager_can_drive_it(robot, start, drive):
         return robot.call(GetState, "duskloc/get_state").current_state.label
 
     said(robot, "not active")
-    impossible = robot.node.create_client(ChangeState, "duskloc/change_state")
+    impossible = robot.client(ChangeState, "duskloc/change_state")
     wait_for(impossible.service_is_ready)
     impossible.call_async(ChangeState.Request(transition=Transition(id=Transition.TRANSITION_ACTIVATE)))
     wait_for(lambda: "transition" in node.output)

@@ -80,10 +80,9 @@ def _assemble(keyframes: Keyframes, config: Config) -> Map:
 
 
 def _appearance(features: Sequence[Features], scratch: Path) -> Appearance:
-    spools, offsets = [Spool(scratch / name) for name in ("keypoints", "descriptors", "phashes", "histograms")], [0]
+    spools = [Spool(scratch / name) for name in ("keypoints", "descriptors", "phashes", "histograms")]
     for each in features:
         parts = each.keypoints, each.descriptors, each.phash[None], each.histogram[None]
         for spool, rows in zip(spools, parts, strict=True):
             spool.extend(rows)
-        offsets.append(len(spools[0]))
-    return Appearance(np.array(offsets, np.int64), *(spool.array() for spool in spools))
+    return Appearance(spools[0].offsets(), *(spool.array() for spool in spools))

@@ -61,13 +61,13 @@ def build_landmarks(
                 spool.extend(getattr(part, name))
             refine = False
         refined[own] = poses[inside]
-    spools["seen"], offsets = Spool(scratch / "seen"), [0]
+    seen = Spool(scratch / "seen")
     for of_keyframe in lists:
-        spools["seen"].extend(np.concatenate(of_keyframe))
-        offsets.append(len(spools["seen"]))
+        seen.extend(np.concatenate(of_keyframe))
+    offsets = seen.offsets()
     _require_enough(np.diff(offsets), map_from_cameras)
     arrays = {name: spool.array() for name, spool in spools.items()}
-    return Landmarks(**arrays, offsets=np.array(offsets, np.int64), up=up, doubt=doubt), refined
+    return Landmarks(**arrays, offsets=offsets, seen=seen.array(), up=up, doubt=doubt), refined
 
 
 def _upward(map_from_cameras: np.ndarray) -> np.ndarray:

@@ -9,21 +9,25 @@ class Spool:
     """Rows of one type and shape, end to end in a file."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._count = path, 0
+        self._path, self._ends = path, [0]
         path.unlink(missing_ok=True)
 
     def __len__(self) -> int:
-        return self._count
+        return self._ends[-1]
 
     def extend(self, rows: np.ndarray) -> None:
         self._dtype, self._row_shape = rows.dtype, rows.shape[1:]
-        self._count += len(rows)
+        self._ends.append(len(self) + len(rows))
         with self._path.open("ab") as file:
             file.write(rows.tobytes())
 
+    def offsets(self) -> np.ndarray:
+        """Call k of `extend` gave the rows `offsets[k]:offsets[k + 1]`."""
+        return np.array(self._ends, np.int64)
+
     def array(self) -> np.ndarray:
         """All rows, memory-mapped."""
-        shape = (self._count, *self._row_shape)
+        shape = (len(self), *self._row_shape)
         return np.memmap(self._path, self._dtype, "r", shape=shape) if all(shape) else np.zeros(shape, self._dtype)
 
 
