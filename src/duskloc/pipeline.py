@@ -4,6 +4,7 @@ from time import perf_counter
 
 from duskloc.config import Config
 from duskloc.enhance import make_enhancer
+from duskloc.errors import DusklocError
 from duskloc.features import Extractor
 from duskloc.geometry import Pose
 from duskloc.localize import Localizer
@@ -15,6 +16,10 @@ from duskloc.types import Estimate, Frame
 class Pipeline:
     def __init__(self, map_: Map, config: Config | None = None) -> None:
         """Without `config`, it runs with the settings that the map was built with."""
+        if not isinstance(map_, Map):
+            raise DusklocError(f"Pipeline takes a Map, not {type(map_).__name__}: pass duskloc.Map.open(folder)")
+        if not isinstance(config, Config | None):
+            raise DusklocError(f"Pipeline takes a Config, not {type(config).__name__}: pass duskloc.load_config(...)")
         self.config = config or map_.config
         self.enhance = make_enhancer(self.config)
         self.extract = Extractor(self.config)
@@ -26,6 +31,9 @@ class Pipeline:
     def __call__(
         self, frame: Frame, odom_from_camera: Pose | None = None, base_from_camera: Pose | None = None
     ) -> Estimate:
+        if not isinstance(frame, Frame):
+            hint = "a sample whose image cannot be read has none" if frame is None else "wrap it in duskloc.Frame"
+            raise DusklocError(f"the pipeline takes a Frame, not {type(frame).__name__}: {hint}")
         began = perf_counter()
         frame = self.enhance(frame)
         enhanced = perf_counter()

@@ -9,6 +9,7 @@ from enum import Enum
 import numpy as np
 
 from duskloc.camera import Camera
+from duskloc.errors import DusklocError
 from duskloc.geometry import Pose
 
 
@@ -17,6 +18,23 @@ class Frame:
     stamp: int
     image: np.ndarray  # (H, W) grey or (H, W, 3) BGR; uint8 or uint16
     camera: Camera | None = None  # None when uncalibrated
+    camera_name: str = ""  # tells a robot's cameras apart
+    exposures: float = 1.0  # how many frames' light the image holds; frames that share light are not independent
+
+    def __post_init__(self) -> None:
+        image, camera = self.image, self.camera
+        if isinstance(self.stamp, bool) or not isinstance(self.stamp, int | np.integer):
+            raise DusklocError(f"a frame's stamp is whole nanoseconds, not {self.stamp!r}")
+        if not isinstance(image, np.ndarray) or image.dtype not in (np.uint8, np.uint16):
+            found = image.dtype if isinstance(image, np.ndarray) else type(image).__name__
+            raise DusklocError(f"a frame's image is an array of uint8 or uint16, not {found}")
+        if not image.size or image.ndim < 2 or image.shape[2:] not in ((), (3,)):
+            raise DusklocError(f"a frame's image is H×W grey or H×W×3 BGR, not of shape {image.shape}")
+        if not isinstance(camera, Camera | None):
+            raise DusklocError(f"a frame's camera is a duskloc.Camera or None, not {type(camera).__name__}")
+        if camera and image.shape[:2] != (camera.height, camera.width):
+            sizes = f"{image.shape[1]}×{image.shape[0]}, but its calibration is for {camera.width}×{camera.height}"
+            raise DusklocError(f"the image is {sizes}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +50,8 @@ class Features:
     brightness: float = 0.0  # mean of the image that the extractor saw, 0 to 1
     phash: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))  # (8,) packed bits, or empty
     histogram: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # (bins,), or empty
+    camera_name: str = ""  # these two as in `Frame`
+    exposures: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)

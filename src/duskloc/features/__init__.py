@@ -26,7 +26,8 @@ class Extractor:
         self.scales = 1 + len(self._zooms)
 
     def __call__(self, frame: Frame) -> Features:
-        return self._masked(self._extract(frame), frame)
+        features = replace(self._extract(frame), camera_name=frame.camera_name, exposures=frame.exposures)
+        return self._masked(features, frame)
 
     def for_map(self, frame: Frame) -> list[Features]:
         """A keyframe's features at each of the map's `scales`."""

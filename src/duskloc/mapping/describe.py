@@ -30,7 +30,8 @@ from duskloc.types import Features, Frame
 log = logging.getLogger(__name__)
 
 REMEMBERED = 128  # sets of features that stay in memory
-_STORED = [field.name for field in fields(Features) if field.name not in ("stamp", "camera", "extractor")]
+_OF_THE_FRAME = "stamp", "camera", "extractor", "camera_name", "exposures"
+_STORED = [field.name for field in fields(Features) if field.name not in _OF_THE_FRAME]
 
 
 @dataclass(frozen=True, eq=False)
