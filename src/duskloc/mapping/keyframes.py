@@ -26,11 +26,13 @@ SHARPNESS_WIDTH = 320  # reducing to about this averages out the noise, which wo
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A frame that has a pose."""
+    """A frame that has a pose: in the map, by odometry, or both."""
 
     frame: Frame
-    map_from_camera: Pose
+    map_from_camera: Pose | None
     depth: np.ndarray | None
+    odom_from_camera: Pose | None = None
+    base_from_camera: Pose | None = None
 
     @cached_property
     def sharpness(self) -> float:
@@ -98,7 +100,9 @@ def _usable(samples: Iterable[Sample]) -> Iterator[View]:
         elif sample.map_from_camera is None or not np.isfinite(sample.map_from_camera).all():
             skipped["have no pose at their stamp"] += 1
         else:
-            yield View(sample.frame, sample.map_from_camera, sample.depth)
+            yield View(
+                sample.frame, sample.map_from_camera, sample.depth, sample.odom_from_camera, sample.base_from_camera
+            )
     summary = f"of {count} frames, " + " and ".join(f"{number} {why}" for why, number in skipped.items()) + problem
     if skipped.total() == count:
         raise DusklocError(f"a map needs images with poses, but {summary if count else 'the recording is empty'}")
