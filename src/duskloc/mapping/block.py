@@ -1,4 +1,4 @@
-"""Maps one block of keyframes: match, link into tracks, refine the poses, triangulate."""
+"""Maps one block of keyframes: match, link into tracks, triangulate."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,6 @@ import numpy as np
 from duskloc.geometry import roll_of
 from duskloc.mapping.epipolar import guided_matches
 from duskloc.mapping.parallel import in_parallel
-from duskloc.mapping.refine import refine_poses
 from duskloc.mapping.sightings import Sightings
 from duskloc.mapping.triangulate import find_tracks, renumber, sum_by, triangulate
 from duskloc.maps import Landmarks
@@ -29,26 +28,21 @@ class Block:
     own: np.ndarray  # the views that the block answers for; the others are their partners from other blocks
 
 
-def map_block(
-    block: Block, up: np.ndarray, doubt: np.ndarray, refine: bool, threads: int
-) -> tuple[Landmarks, np.ndarray]:
-    """The landmarks that the block's own keyframes see, and the poses after refinement."""
+def map_block(block: Block, up: np.ndarray, doubt: np.ndarray, threads: int) -> Landmarks:
+    """The landmarks that the block's own keyframes see."""
     views, poses = block.views, block.map_from_cameras
     for view, pose in zip(views, poses, strict=True):
         view.descriptors = view.upright(roll_of(pose, up))
     sightings, starts = Sightings.of(views, block.depths), np.cumsum([0, *map(len, views)])
-    tolerance = 1.5 * _TOLERANCE + (3 * doubt[1] * views[0].focal if refine else 0)
+    tolerance = 1.5 * _TOLERANCE
 
     def link(pair: np.ndarray) -> np.ndarray:
         matches = guided_matches(views[pair[0]], views[pair[1]], block.map_from_cameras[pair], tolerance)
         return np.column_stack(matches[:2]) + starts[pair]
 
     links = np.concatenate([np.zeros((0, 2), np.int64), *in_parallel(link, block.pairs, threads)])
-    if refine:
-        tracks = find_tracks(sightings, links, poses, tolerance)
-        poses = refine_poses(sightings[tracks >= 0], tracks[tracks >= 0], poses, doubt)
     tracks = find_tracks(sightings, links, poses, _TOLERANCE)
-    return Landmarks(*_sound_points(views, sightings, tracks, poses, block.own), up=up, doubt=doubt), poses  # type: ignore[misc]
+    return Landmarks(*_sound_points(views, sightings, tracks, poses, block.own), up=up, doubt=doubt)  # type: ignore[misc]
 
 
 def _sound_points(

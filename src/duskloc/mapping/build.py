@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from duskloc.mapping.keyframes import select_keyframes
 from duskloc.mapping.landmarks import build_landmarks
 from duskloc.mapping.merge import require_landmarks, require_same_frame
 from duskloc.mapping.scratch import Lazy
+from duskloc.mapping.solve import Drive, solve
 from duskloc.maps import Appearance, Map
 from duskloc.maps.reader import MapReader
 from duskloc.maps.spool import Spool
@@ -69,13 +71,24 @@ def _existing(folder: str | Path) -> Path:
 
 
 def _assemble(keyframes: Keyframes, config: Config) -> Map:
-    survey, features, places = keyframes.survey(), keyframes.features(), keyframes.places()
+    survey, places = keyframes.survey(), keyframes.places()
     poses, landmarks, appearance = survey.map_from_cameras, None, None
     if config.localize.method == "geometry":
-        depths = Lazy(len(survey), survey.depth)
-        landmarks, poses = build_landmarks(features, poses, depths, places, config, keyframes.scratch)
+        depths, views = Lazy(len(survey), survey.depth), keyframes.views([rig.camera for rig in survey.rigs])
+        drive = Drive(survey.stamps, views, places, depths, poses, survey.odom_from_cameras, survey.base_from_cameras)
+        solution = solve(drive, config)
+        for finding in solution.findings:
+            log.info("%s", finding.line)
+        poses, views = solution.map_from_cameras, keyframes.views(solution.cameras)
+        landmarks = build_landmarks(views, poses, solution.doubt, depths, places, config, keyframes.scratch)
+        rigs = tuple(replace(rig, camera=camera) for rig, camera in zip(survey.rigs, solution.cameras, strict=True))
+        survey = replace(
+            survey,
+            rigs=rigs,
+            map_from_cameras=np.where(np.isnan(survey.map_from_cameras), poses, survey.map_from_cameras),
+        )
     else:
-        appearance = _appearance(features[0], keyframes.scratch)
+        appearance = _appearance(keyframes.features()[0], keyframes.scratch)
     return Map(config, keyframes.identity, survey, poses, places, landmarks, appearance)
 
 

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -13,11 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from duskloc import view
+from duskloc.camera import Camera
 from duskloc.config import Config
 from duskloc.enhance import make_enhancer
 from duskloc.errors import DusklocError
 from duskloc.features import Extractor
 from duskloc.geometry import Pose
+from duskloc.mapping.fixed import FixedPoints
 from duskloc.mapping.keyframes import View, too_many_keyframes, uncalibrated
 from duskloc.mapping.parallel import for_one_thread, in_parallel
 from duskloc.mapping.scratch import Lazy, is_whole, load_arrays, save_arrays
@@ -25,6 +28,7 @@ from duskloc.maps.manifest import MAX_KEYFRAMES
 from duskloc.maps.spool import Spool
 from duskloc.maps.survey import PACKED_BYTES, Rig, Survey, pack_depth, pack_image
 from duskloc.progress import track
+from duskloc.score import stack_poses
 from duskloc.types import Features, Frame
 
 log = logging.getLogger(__name__)
@@ -37,7 +41,7 @@ _STORED = [field.name for field in fields(Features) if field.name not in _OF_THE
 @dataclass(frozen=True, eq=False)
 class _Entry:
     stamp: int
-    map_from_camera: Pose
+    poses: np.ndarray  # (3, 4, 4): the camera in the map, by odometry, and on the base
     rig: Rig
     path: Path  # holds its features, packed image and packed depth
     is_resumed: bool
@@ -67,9 +71,10 @@ class Keyframes:
 
         def describe(view: View) -> _Entry:
             frame, depth = view.frame, pack_depth(view.depth)
-            rig = Rig(frame.image.shape[1], frame.image.shape[0], frame.camera, self._mask)
+            rig = Rig(frame.image.shape[1], frame.image.shape[0], frame.camera, self._mask, frame.camera_name)
             budget = max(PACKED_BYTES - len(depth), PACKED_BYTES // 2)
-            return self._describe(frame, view.map_from_camera, rig, lambda: pack_image(frame.image, budget), depth)
+            poses = stack_poses([view.map_from_camera, view.odom_from_camera, view.base_from_camera])
+            return self._describe(frame, poses, rig, lambda: pack_image(frame.image, budget), depth)
 
         self._extend(in_parallel(describe, views, self._threads))
 
@@ -78,8 +83,8 @@ class Keyframes:
 
         def describe(k: int) -> _Entry:
             rig = survey.rigs[k]
-            rig = Rig(rig.width, rig.height, rig.camera, self._mask) if mask_anew else rig
-            pose = survey.map_from_cameras[k]
+            rig = replace(rig, mask=self._mask) if mask_anew else rig
+            pose = stack_poses([survey.map_from_cameras[k], None, None])
             return self._describe(survey.frame(k), pose, rig, lambda: survey.images[k], survey.depths[k])
 
         self._extend(in_parallel(describe, track(range(len(survey)), "Describing keyframes"), self._threads))
@@ -89,8 +94,8 @@ class Keyframes:
             return Lazy(len(self), lambda k: self._read(k)[name].tobytes())
 
         stamps = np.array([entry.stamp for entry in self._entries], np.int64)
-        poses = np.array([entry.map_from_camera for entry in self._entries], float)
-        return Survey(stamps, poses, tuple(entry.rig for entry in self._entries), blobs("jpeg"), blobs("png"))
+        poses, *more = np.stack([entry.poses for entry in self._entries], axis=1)
+        return Survey(stamps, poses, tuple(entry.rig for entry in self._entries), blobs("jpeg"), blobs("png"), *more)
 
     def features(self) -> list[Sequence[Features]]:
         """For each scale, the features of each keyframe."""
@@ -100,9 +105,19 @@ class Keyframes:
             stored = self._read(k)
             arrays = {name: stored[f"{name}{scale}"] for name in _STORED}
             values: Any = {name: array if array.ndim else array.item() for name, array in arrays.items()}
-            return Features(self._entries[k].stamp, self._entries[k].rig.camera, self.identity, **values)
+            entry = self._entries[k]
+            return Features(entry.stamp, entry.rig.camera, self.identity, camera_name=entry.rig.name, **values)
 
         return [Lazy(len(self), partial(load, scale)) for scale in range(self._scales)]
+
+    def views(self, cameras: Sequence[Camera | None]) -> list[Sequence[view.View]]:
+        """For each scale, each keyframe through this calibration, without what travels with its camera."""
+
+        def load(features: Sequence[Features], fixed: FixedPoints, k: int) -> view.View:
+            return view.View(replace(features[k], camera=cameras[k]), fixed.avoided_by(k))
+
+        rigs = [entry.rig for entry in self._entries]
+        return [Lazy(len(self), partial(load, each, FixedPoints(each, rigs))) for each in self.features()]
 
     def places(self) -> np.ndarray:
         """(K, P). A descriptor with a NaN in it becomes zero, which is like no place."""

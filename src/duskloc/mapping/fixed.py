@@ -1,6 +1,7 @@
-"""Finds what travels with the camera: projector dots, hot pixels, dirt, a part of the robot."""
+"""Finds what travels with a camera: projector dots, hot pixels, dirt, a part of the robot."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 from scipy.spatial import cKDTree
@@ -13,14 +14,28 @@ _SHARE = 0.5
 
 
 class FixedPoints:
-    """The spots of the image that hold a keypoint in most keyframes, wherever the camera points."""
+    """The spots of each camera's image that hold a keypoint in most of its keyframes, wherever it points."""
 
-    def __init__(self, features: Sequence[Features]) -> None:
-        samples = [features[index] for index in range(0, len(features), -(-len(features) // _SAMPLES))]
-        points = np.concatenate([sample.keypoints / sample.pixel_size for sample in samples])
+    def __init__(self, features: Sequence[Features], cameras: Sequence[Hashable]) -> None:
+        """`cameras` tell, for each keyframe, which camera took it."""
+        self._features, self._cameras = features, cameras
+        self._taken_by: dict[Hashable, list[int]] = defaultdict(list)
+        for keyframe, camera in enumerate(cameras):
+            self._taken_by[camera].append(keyframe)
+        self._spots: dict[Hashable, cKDTree] = {}
+
+    def avoided_by(self, keyframe: int) -> np.ndarray:
+        """A mask of the keyframe's keypoints that lie on none of them."""
+        if (camera := self._cameras[keyframe]) not in self._spots:
+            self._spots[camera] = self._find(self._taken_by[camera])
+        return np.isinf(self._spots[camera].query(self._points(keyframe), distance_upper_bound=_RADIUS)[0])
+
+    def _find(self, keyframes: list[int]) -> cKDTree:
+        samples = keyframes[:: -(-len(keyframes) // _SAMPLES)]
+        points = np.concatenate([self._points(keyframe) for keyframe in samples])
         repeats = cKDTree(points).query_ball_point(points, _RADIUS, return_length=True)
-        self._spots = cKDTree(points[repeats > max(_SHARE * len(samples), _FEWEST_SAMPLES)])
+        return cKDTree(points[repeats > max(_SHARE * len(samples), _FEWEST_SAMPLES)])
 
-    def avoided_by(self, features: Features) -> np.ndarray:
-        """A mask of the keypoints that lie on none of them."""
-        return np.isinf(self._spots.query(features.keypoints / features.pixel_size, distance_upper_bound=_RADIUS)[0])
+    def _points(self, keyframe: int) -> np.ndarray:
+        features = self._features[keyframe]
+        return features.keypoints / features.pixel_size

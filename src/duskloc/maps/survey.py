@@ -25,6 +25,7 @@ class Rig:
     height: int
     camera: Camera | None
     mask: str = ""  # the file of `features.mask`, in base64
+    name: str = ""  # as in `Frame.camera_name`
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,8 @@ class Survey:
     rigs: tuple[Rig, ...]  # one a keyframe
     images: Sequence[bytes]  # from `pack_image`
     depths: Sequence[bytes]  # from `pack_depth`
+    odom_from_cameras: np.ndarray | None = None
+    base_from_cameras: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.stamps)
@@ -43,7 +46,7 @@ class Survey:
         rig, image = self.rigs[keyframe], _decode(self.images[keyframe], "jpeg")
         if image.shape[:2] != (rig.height, rig.width):
             image = cv2.resize(image, (rig.width, rig.height), interpolation=cv2.INTER_CUBIC)
-        return Frame(int(self.stamps[keyframe]), image, rig.camera)
+        return Frame(int(self.stamps[keyframe]), image, rig.camera, rig.name)
 
     def depth(self, keyframe: int) -> np.ndarray | None:
         if not (packed := self.depths[keyframe]):
