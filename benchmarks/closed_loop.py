@@ -21,7 +21,7 @@ from duskloc.mapping import build_map
 from duskloc.transforms import SECOND
 from duskloc.types import Frame, Sample
 from duskloc_ros.convert import pose_from, stamp_of, time_message
-from duskloc_ros.rig import Robot, private_ros
+from duskloc_ros.harness import Robot, private_ros
 
 START = 1_700_100_000 * SECOND
 LOOK_AHEAD = 15  # points of the path, 2 cm apart

@@ -19,7 +19,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from duskloc.sequences import open_sequence
 from duskloc.types import Sample
 from duskloc_ros.convert import stamp_of
-from duskloc_ros.rig import Robot, private_ros
+from duskloc_ros.harness import Robot, private_ros
 
 WARM_UP = 2.0  # seconds after the first pose that are not measured
 PRELOADED = 600 * 2**20  # bytes of images, so that decoding them is no part of the measurement

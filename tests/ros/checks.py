@@ -9,7 +9,7 @@ from tf2_msgs.msg import TFMessage
 
 from duskloc.geometry import invert, separation
 from duskloc_ros.convert import pose_from
-from duskloc_ros.rig import wait_for
+from duskloc_ros.harness import wait_for
 
 HERE = Path(__file__).parent
 

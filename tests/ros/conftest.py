@@ -25,7 +25,7 @@ def server():
 
 @pytest.fixture(scope="session")
 def ros(server, tmp_path_factory):
-    from duskloc_ros.rig import private_ros
+    from duskloc_ros.harness import private_ros
 
     os.environ["ROS_HOME"] = str(tmp_path_factory.mktemp("ros_home"))
     with private_ros():
@@ -35,7 +35,7 @@ def ros(server, tmp_path_factory):
 @pytest.fixture
 def make_robot(ros):
     """Each robot has a namespace of its own. What its nodes printed is shown when the test fails."""
-    from duskloc_ros.rig import Robot
+    from duskloc_ros.harness import Robot
 
     robots = []
     with ExitStack() as stack:

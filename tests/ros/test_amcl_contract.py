@@ -34,8 +34,8 @@ from duskloc_ros.convert import (
     transform_message,
     uncertain_pose_message,
 )
-from duskloc_ros.rig import wait_for
-from duskloc_ros.wiring import LATCHED
+from duskloc_ros.core.wiring import LATCHED
+from duskloc_ros.harness import wait_for
 
 
 def odom_from_base(sample):

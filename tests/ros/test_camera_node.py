@@ -9,7 +9,7 @@ from checks import HERE, next_of, said
 from duskloc import sim
 from duskloc.calibration import write_calibration
 from duskloc_ros.convert import image_from, stamp_of
-from duskloc_ros.rig import wait_for
+from duskloc_ros.harness import wait_for
 
 NODE = "duskloc_camera"
 

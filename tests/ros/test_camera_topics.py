@@ -13,8 +13,8 @@ from checks import assert_localized, reports_pass, said, slowed
 from duskloc.calibration import write_calibration
 from duskloc.transforms import SECOND
 from duskloc_ros.convert import camera_message, image_from, image_message, make_header, pose_from, stamp_of
-from duskloc_ros.rig import wait_for
-from duskloc_ros.wiring import LATCHED
+from duskloc_ros.core.wiring import LATCHED
+from duskloc_ros.harness import wait_for
 
 
 def header_of(sample):

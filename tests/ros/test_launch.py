@@ -22,7 +22,7 @@ from checks import (
 from duskloc.score import score
 from duskloc.sequences import open_sequence, write_bag
 from duskloc_ros.convert import pose_from, stamp_of
-from duskloc_ros.rig import wait_for
+from duskloc_ros.harness import wait_for
 
 pytest.importorskip("launch_ros")
 

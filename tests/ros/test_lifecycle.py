@@ -17,7 +17,7 @@ from duskloc import load_config, sim
 from duskloc.geometry import planar_pose, pose_from_tum
 from duskloc.mapping import build_map
 from duskloc_ros.convert import pose_from
-from duskloc_ros.rig import wait_for
+from duskloc_ros.harness import wait_for
 
 
 def set_parameter(robot, name, value):

@@ -8,7 +8,7 @@ from checks import assert_localized
 from duskloc.geometry import tum_from_pose
 from duskloc.sequences import write_bag
 from duskloc_ros.convert import pose_from, stamp_of
-from duskloc_ros.rig import wait_for
+from duskloc_ros.harness import wait_for
 
 
 @pytest.fixture(scope="module")

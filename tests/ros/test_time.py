@@ -19,7 +19,7 @@ from checks import (
 from duskloc.sequences import write_bag
 from duskloc.transforms import SECOND
 from duskloc_ros.convert import pose_from, stamp_of, time_message
-from duskloc_ros.rig import wait_for
+from duskloc_ros.harness import wait_for
 
 
 def test_odometry_is_taken_at_the_capture_stamp_after_the_offset(robot, start, drive):

@@ -4,7 +4,7 @@ import pytest
 
 from checks import assert_localized, assert_near, listen_to_corrections, next_of, said
 from duskloc_ros.convert import pose_from
-from duskloc_ros.rig import wait_for
+from duskloc_ros.harness import wait_for
 from second_machine import bytes_sent, ip
 
 

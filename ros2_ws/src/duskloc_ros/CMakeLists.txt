@@ -8,7 +8,9 @@ find_package(Python3 REQUIRED COMPONENTS Interpreter)
 ament_python_install_package(${PROJECT_NAME})
 
 # Each executable names the interpreter that it was built with, so it finds duskloc without an active environment.
-foreach(PROGRAM camera_node enhance_node features_node localize_node pipeline_node demo)
+foreach(MODULE nodes.camera nodes.enhance nodes.features nodes.localize nodes.pipeline harness.demo)
+  string(REGEX REPLACE "^nodes[.](.*)" "\\1_node" PROGRAM ${MODULE})
+  string(REPLACE "harness." "" PROGRAM ${PROGRAM})
   configure_file(executable.in ${PROGRAM} @ONLY)
   install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/${PROGRAM} DESTINATION lib/${PROJECT_NAME})
 endforeach()

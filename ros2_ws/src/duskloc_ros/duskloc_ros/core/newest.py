@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Generic, TypeVar
 
 from duskloc.errors import DusklocError
-from duskloc_ros.wiring import Wiring
+from duskloc_ros.core.wiring import Wiring
 
 Item = TypeVar("Item")
 

@@ -12,7 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.subscription import Subscription
 from rclpy.timer import Timer
 
-from duskloc_ros.health import Health
+from duskloc_ros.core.health import Health
 
 ENHANCED_IMAGE = "duskloc/enhanced/image"
 ENHANCED_INFO = "duskloc/enhanced/camera_info"

@@ -9,13 +9,13 @@ from duskloc.maps import Map
 from duskloc.sequences import open_sequence
 from duskloc.transforms import SECOND
 from duskloc.types import Frame
-from duskloc_ros.device import capture
-from duskloc_ros.frame_input import read_calibration
-from duskloc_ros.frame_output import FrameOutput
-from duskloc_ros.managed import Connect, ManagedNode
-from duskloc_ros.playback import Playback
+from duskloc_ros.core.managed import Connect, ManagedNode
+from duskloc_ros.core.wiring import Wiring
+from duskloc_ros.frames.input import read_calibration
+from duskloc_ros.frames.output import FrameOutput
 from duskloc_ros.settings import CameraSettings
-from duskloc_ros.wiring import Wiring
+from duskloc_ros.sources.device import capture
+from duskloc_ros.sources.playback import Playback
 
 IMAGE, INFO = "camera/image_raw", "camera/camera_info"
 

@@ -4,12 +4,12 @@ from duskloc.config import Config
 from duskloc.maps import Map
 from duskloc.pipeline import Pipeline
 from duskloc.types import Frame
-from duskloc_ros.frame_input import FrameInput, read_calibration
-from duskloc_ros.frame_output import FrameOutput
-from duskloc_ros.localization import Localization, require_map
-from duskloc_ros.managed import Connect, ManagedNode
+from duskloc_ros.core.managed import Connect, ManagedNode
+from duskloc_ros.core.wiring import ENHANCED_IMAGE, ENHANCED_INFO, Wiring
+from duskloc_ros.frames.input import FrameInput, read_calibration
+from duskloc_ros.frames.output import FrameOutput
+from duskloc_ros.poses.localization import Localization, require_map
 from duskloc_ros.settings import StageSettings
-from duskloc_ros.wiring import ENHANCED_IMAGE, ENHANCED_INFO, Wiring
 
 
 class PipelineNode(ManagedNode):

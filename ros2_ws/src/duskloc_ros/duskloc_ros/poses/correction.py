@@ -5,9 +5,9 @@ from tf2_msgs.msg import TFMessage
 from duskloc.geometry import Pose, separation
 from duskloc.transforms import SECOND
 from duskloc_ros.convert import transform_message
-from duskloc_ros.robot_frames import RobotFrames
+from duskloc_ros.core.wiring import TF, Wiring
+from duskloc_ros.frames.robot_frames import RobotFrames
 from duskloc_ros.settings import StageSettings
-from duskloc_ros.wiring import TF, Wiring
 
 
 class Correction:

@@ -16,14 +16,14 @@ PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h
 
 
-def run(program: str) -> None:
+def run(module: str) -> None:
     """Calls `main(stop)` of the module of that name. Ctrl-C and SIGTERM set `stop`."""
     _on_signals(lambda *_: os._exit(0))  # during the slow imports there is nothing to clean up
     prepare_process()
     use_dds_profile()
     _keep_freed_memory()
     sys.setswitchinterval(0.001)  # the default lets inference keep TF waiting 5 ms for each turn at the interpreter
-    main, stop = import_module(f"duskloc_ros.{program}").main, Event()
+    main, stop = import_module(f"duskloc_ros.{module}").main, Event()
     _on_signals(lambda *_: stop.set())
     status = main(stop)
     _on_signals(signal.SIG_IGN)  # launch repeats the terminal's signal

@@ -5,7 +5,7 @@ from time import monotonic
 
 from lifecycle_msgs.srv import GetState
 
-from duskloc_ros.wiring import Wiring
+from duskloc_ros.core.wiring import Wiring
 
 POLL, RETRY = 0.01, 0.5  # seconds
 

@@ -12,7 +12,7 @@ from duskloc.progress import track
 from duskloc.score import score
 from duskloc.sequences import open_sequence
 from duskloc_ros.convert import pose_from, stamp_of
-from duskloc_ros.rig import Robot, private_ros
+from duskloc_ros.harness import Robot, private_ros
 
 
 def main(stop: Event) -> int:

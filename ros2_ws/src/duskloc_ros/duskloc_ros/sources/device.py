@@ -7,7 +7,7 @@ from time import monotonic
 import cv2
 import numpy as np
 
-from duskloc_ros.health import Health
+from duskloc_ros.core.health import Health
 from duskloc_ros.settings import CameraSettings
 
 MANUAL, AUTOMATIC = 1, 3  # V4L2_EXPOSURE_MANUAL, and V4L2_EXPOSURE_APERTURE_PRIORITY as UVC cameras have it

@@ -19,12 +19,12 @@ from duskloc.maps import Map
 from duskloc.transforms import SECOND
 from duskloc.types import Estimate, Features, State
 from duskloc_ros.convert import make_header, status_message, uncertain_pose_message
-from duskloc_ros.correction import Correction
-from duskloc_ros.initial_pose import Hint, SavedPose, hint_from_message, hint_from_parameters
-from duskloc_ros.robot_frames import RobotFrames
+from duskloc_ros.core.wiring import LATCHED, STATUS, Wiring
+from duskloc_ros.frames.robot_frames import RobotFrames
+from duskloc_ros.poses.correction import Correction
+from duskloc_ros.poses.initial_pose import Hint, SavedPose, hint_from_message, hint_from_parameters
+from duskloc_ros.poses.views import Views
 from duskloc_ros.settings import StageSettings
-from duskloc_ros.views import Views
-from duskloc_ros.wiring import LATCHED, STATUS, Wiring
 
 SEEK = 5  # seconds by which /clock must jump ahead for it to count as a seek
 RESET = None  # among the requests, beside hints

@@ -12,8 +12,8 @@ from duskloc.errors import DusklocError
 from duskloc.geometry import Pose, move_covariance, planar_pose, pose_from_tum, tum_from_pose
 from duskloc.maps import Map
 from duskloc_ros.convert import pose_from
+from duskloc_ros.core.wiring import Wiring
 from duskloc_ros.settings import InitialPose, StageSettings
-from duskloc_ros.wiring import Wiring
 
 # RViz gives variances for x, y and yaw only. An axis without one gets these, in metres and radians.
 UNSTATED = np.array([0.1, 0.1, 0.05, 0.02, 0.02, 0.05]) ** 2

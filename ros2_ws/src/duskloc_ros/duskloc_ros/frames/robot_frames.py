@@ -15,8 +15,8 @@ from duskloc.errors import DusklocError
 from duskloc.geometry import Pose
 from duskloc.transforms import SECOND, TransformTree
 from duskloc_ros.convert import pose_from, stamp_of
+from duskloc_ros.core.wiring import TF, TF_STATIC, Wiring
 from duskloc_ros.settings import StageSettings
-from duskloc_ros.wiring import TF, TF_STATIC, Wiring
 
 HISTORY = 3000  # poses an edge: 3 s of the fastest odometry
 ALIVE = 5.0  # seconds after its last message during which odometry is worth waiting for

@@ -4,7 +4,7 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from duskloc.types import Frame
 from duskloc_ros.convert import camera_message, image_message, make_header
-from duskloc_ros.wiring import NEWEST, Wiring
+from duskloc_ros.core.wiring import NEWEST, Wiring
 
 
 class FrameOutput:

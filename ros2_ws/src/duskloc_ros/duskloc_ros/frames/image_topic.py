@@ -5,8 +5,8 @@ from collections.abc import Callable
 from rclpy.qos import ReliabilityPolicy, qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 
-from duskloc_ros.camera_info import CameraInfoInput
-from duskloc_ros.wiring import NEWEST, Wiring
+from duskloc_ros.core.wiring import NEWEST, Wiring
+from duskloc_ros.frames.camera_info import CameraInfoInput
 
 KINDS = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 EVIDENCE = 6  # CameraInfo messages over which lost images are judged

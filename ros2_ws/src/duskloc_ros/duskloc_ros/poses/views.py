@@ -15,7 +15,7 @@ from duskloc.images import to_grey, to_uint8
 from duskloc.maps import Map
 from duskloc.types import Estimate, Features
 from duskloc_ros.convert import image_message, make_header, packed, pose_message
-from duskloc_ros.wiring import NEWEST, Wiring
+from duskloc_ros.core.wiring import NEWEST, Wiring
 
 PATH_LENGTH, PATH_STEP = 1000, 0.1  # poses, and metres between them
 MOST_LANDMARKS = 300_000  # more are thinned

@@ -7,10 +7,10 @@ from duskloc.features import Extractor
 from duskloc.maps import Map
 from duskloc.types import Frame
 from duskloc_ros.convert import features_message
-from duskloc_ros.frame_input import FrameInput
-from duskloc_ros.managed import Connect, ManagedNode
+from duskloc_ros.core.managed import Connect, ManagedNode
+from duskloc_ros.core.wiring import ENHANCED_IMAGE, FEATURES, NEWEST, Wiring
+from duskloc_ros.frames.input import FrameInput
 from duskloc_ros.settings import StageSettings
-from duskloc_ros.wiring import ENHANCED_IMAGE, FEATURES, NEWEST, Wiring
 
 
 class FeaturesNode(ManagedNode):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import rclpy
 from rclpy.signals import SignalHandlerOptions
 
-from duskloc_ros.process import PROFILE_VARIABLES, use_dds_profile
+from duskloc_ros.core.process import PROFILE_VARIABLES, use_dds_profile
 
 
 @contextmanager

@@ -11,11 +11,11 @@ from rosgraph_msgs.msg import Clock
 from duskloc.transforms import SECOND
 from duskloc.types import Sample
 from duskloc_ros.convert import stamp_of, time_message
-from duskloc_ros.discovery import handshake
-from duskloc_ros.frame_output import FrameOutput
+from duskloc_ros.core.discovery import handshake
+from duskloc_ros.core.wiring import STATUS, Wiring
+from duskloc_ros.frames.output import FrameOutput
 from duskloc_ros.settings import CameraSettings
-from duskloc_ros.transform_output import TransformOutput
-from duskloc_ros.wiring import STATUS, Wiring
+from duskloc_ros.sources.transform_output import TransformOutput
 
 DISCOVERY = 1.0  # seconds for other subscribers, such as a recorder, to find us
 PATIENCE = 10.0  # seconds for an answer from the stages

@@ -9,12 +9,12 @@ from duskloc.calibration import Calibration, is_rectified
 from duskloc.config import Config
 from duskloc.transforms import SECOND
 from duskloc.types import Frame
-from duskloc_ros.camera_info import CameraInfoInput
 from duskloc_ros.convert import image_from, stamp_of
-from duskloc_ros.image_topic import ImageTopic
-from duskloc_ros.newest import Newest
+from duskloc_ros.core.newest import Newest
+from duskloc_ros.core.wiring import Wiring
+from duskloc_ros.frames.camera_info import CameraInfoInput
+from duskloc_ros.frames.image_topic import ImageTopic
 from duskloc_ros.settings import StageSettings
-from duskloc_ros.wiring import Wiring
 
 Message: TypeAlias = Image | CompressedImage
 OLDEST, EARLIEST = 2.0, -0.1  # seconds of image age beyond which the camera's clock is suspect

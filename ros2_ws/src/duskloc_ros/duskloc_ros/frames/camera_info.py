@@ -8,7 +8,7 @@ from sensor_msgs.msg import CameraInfo
 from duskloc.calibration import Calibration
 from duskloc.camera import Camera
 from duskloc.errors import DusklocError
-from duskloc_ros.wiring import LATCHED, Wiring
+from duskloc_ros.core.wiring import LATCHED, Wiring
 
 FIRST_WAIT = 0.5  # seconds that the first image waits for the CameraInfo that was sent with it
 

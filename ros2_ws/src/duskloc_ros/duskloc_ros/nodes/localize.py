@@ -12,11 +12,11 @@ from duskloc.config import Config
 from duskloc.localize import Localizer
 from duskloc.maps import Map
 from duskloc_ros.convert import features_from, image_from, stamp_of
-from duskloc_ros.localization import Localization, require_map
-from duskloc_ros.managed import Connect, ManagedNode
-from duskloc_ros.newest import Newest
+from duskloc_ros.core.managed import Connect, ManagedNode
+from duskloc_ros.core.newest import Newest
+from duskloc_ros.core.wiring import ENHANCED_IMAGE, FEATURES, NEWEST, Wiring
+from duskloc_ros.poses.localization import Localization, require_map
 from duskloc_ros.settings import StageSettings
-from duskloc_ros.wiring import ENHANCED_IMAGE, FEATURES, NEWEST, Wiring
 
 
 class LocalizeNode(ManagedNode):

@@ -5,8 +5,8 @@ from tf2_msgs.msg import TFMessage
 from duskloc.geometry import invert
 from duskloc.types import Sample
 from duskloc_ros.convert import transform_message
+from duskloc_ros.core.wiring import LATCHED, TF, Wiring
 from duskloc_ros.settings import CameraSettings
-from duskloc_ros.wiring import LATCHED, TF, Wiring
 
 
 class TransformOutput:

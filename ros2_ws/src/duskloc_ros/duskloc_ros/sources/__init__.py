@@ -1,0 +1,1 @@
+"""What the camera node publishes: a device, or a recording."""
