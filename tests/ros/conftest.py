@@ -16,6 +16,11 @@ if not os.environ.get("DUSKLOC_ISOLATED"):
 _numbers = count()
 
 
+def pytest_terminal_summary(terminalreporter):
+    if not os.environ.get("DUSKLOC_ISOLATED"):
+        terminalreporter.write_line("The ROS tests were left out: run `scripts/isolated python -m pytest tests/ros`.")
+
+
 @pytest.fixture(scope="session")
 def server():
     """Fast DDS reads the network interfaces once in a process, so the cable is there before any test starts ROS."""

@@ -1,5 +1,6 @@
 """`duskloc doctor`. It looks at this machine only, and sends nothing on any network."""
 
+import ctypes
 import os
 import platform
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,6 +17,7 @@ from xml.etree import ElementTree
 from duskloc.errors import DusklocError
 
 LIBRARIES = ("numpy", "scipy", "cv2", "faiss", "onnxruntime", "pydantic")
+FIRST_DRIVERS = {11: 450, 12: 525, 13: 580}  # for each major version of CUDA
 SHARED_MEMORY = 160 * 2**20  # bytes: the DDS profile's 32 MB for each of four nodes, and a driver's
 # In a process of its own, since the package runs without ROS and a mismatched library can crash.
 ROS_PROBE = """
@@ -34,6 +37,7 @@ def run(args: Namespace) -> None:
     checks: dict[str, Callable[[], str]] = {
         "python": lambda: f"{platform.python_version()} on {platform.machine()}, {sys.executable}",
         "libraries": _libraries,
+        "gpu": _gpu,
         "inference": _inference,
         "cameras": _cameras,
         "ros": _ros,
@@ -56,6 +60,32 @@ def _libraries() -> str:
     return ", ".join(f"{name} {import_module(name).__version__}" for name in LIBRARIES)
 
 
+def _gpu() -> str:
+    """A driver runs what was built for its own major version of CUDA, or for an earlier one."""
+    import duskloc.runtime  # noqa: F401  it must be the first to load ONNX Runtime
+
+    runtime, offered = import_module("onnxruntime"), _cuda_of_driver()
+    if "CUDAExecutionProvider" not in runtime.get_available_providers():
+        return f"`scripts/install --gpu` would use this driver's CUDA {offered}" if offered else "none in use"
+    needed = int((getattr(runtime, "cuda_version", "") or "0").partition(".")[0])  # old wheels do not say
+    if offered and offered >= needed:
+        return f"the driver has CUDA {offered}"
+    driver = f"NVIDIA's driver {FIRST_DRIVERS[needed]} or later" if needed in FIRST_DRIVERS else "a driver with it"
+    wanted = f"ONNX Runtime {runtime.__version__} needs CUDA {needed or 'from a GPU'}, so {driver}"
+    if not offered:
+        raise DusklocError(f"{wanted}, and no driver is installed; give a container `--gpus all`")
+    older = ", or run `scripts/install --gpu='onnxruntime-gpu<1.27'`" if offered == 12 else ""
+    raise DusklocError(f"{wanted}, and this driver has CUDA {offered}: upgrade it{older}")
+
+
+def _cuda_of_driver() -> int:
+    """The major version; 0 without a driver. A Jetson may have no nvidia-smi, so this asks the library."""
+    version = ctypes.c_int()
+    with suppress(OSError):
+        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    return version.value // 1000
+
+
 def _inference() -> str:
     import numpy as np
 
@@ -68,11 +98,7 @@ def _inference() -> str:
         raise DusklocError(remedy)
     extract = Extractor(Config())
     extract(Frame(0, np.zeros((240, 320), np.uint8)))
-    devices = devices_in_use()
-    unused = (
-        "; the `gpu` extra would use this machine's GPU" if devices == {"cpu"} and shutil.which("nvidia-smi") else ""
-    )
-    return f"{extract.identity} runs on {', '.join(sorted(devices))}{unused}"
+    return f"{extract.identity} runs on {', '.join(sorted(devices_in_use()))}"
 
 
 def _cameras() -> str:
@@ -97,6 +123,8 @@ def _ros() -> str:
 
 
 def _dds() -> str:
+    if "fastrtps" not in (middleware := os.environ.get("RMW_IMPLEMENTATION") or "rmw_fastrtps_cpp"):
+        return f"{middleware}, with its own settings"
     profile = os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE") or os.environ.get("FASTRTPS_DEFAULT_PROFILES_FILE")
     if profile:
         try:
