@@ -13,7 +13,8 @@ import pytest
 
 from duskloc import Config, DusklocError, load_config
 from duskloc.cli import COMMANDS, make_parser
-from duskloc.cli.options import add_config_options, parameters, resolve_config
+from duskloc.cli.options import add_config_options, resolve_config
+from duskloc.config.section import parameters
 
 ROOT = Path(__file__).parents[1]
 

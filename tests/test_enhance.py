@@ -31,9 +31,9 @@ def test_none_hands_on_the_frame_itself():
 @pytest.mark.parametrize(("method", "reading"), [*((method, "mended") for method in METHODS), ("nealmf", "printed")])
 def test_any_size_depth_and_content(method, reading):
     enhance = make_enhancer(load_config("default", {"enhance": {"method": method, "reading": reading}}))
-    rng, camera = np.random.default_rng(0), sim.pinhole()
+    rng = np.random.default_rng(0)
     for shape in [(1, 1), (1, 9, 3), (7, 1, 3), (33, 47), (61, 50, 3), (3, 900)]:
-        noise = rng.integers(40, size=shape)
+        noise, camera = rng.integers(40, size=shape), sim.pinhole(shape[1], shape[0])
         for image in [
             noise.astype(np.uint8),
             noise.astype(np.uint16),

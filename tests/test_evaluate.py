@@ -19,7 +19,7 @@ from duskloc.evaluate.summary import summarize
 from duskloc.geometry import planar_pose
 from duskloc.score import Score, score
 from duskloc.sequences import write_bag, write_tum
-from duskloc.sequences.poses import read_trajectory
+from duskloc.sequences.poses import read_trajectory, tum_line
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +67,7 @@ def test_localize_writes_exact_stamps_and_never_reads_the_truth(cli, map_folder,
 
 def test_no_pose_gives_an_empty_file_and_still_a_report(cli, map_folder, drive, tmp_path):
     write_tum(tmp_path / "black", with_frames(drive[:1], image=np.zeros((240, 320), np.uint8)))
-    (tmp_path / "poses.tum").write_text("from an earlier run\n")
+    (tmp_path / "poses.tum").write_text(tum_line(1, np.eye(4)))
     assert "0 of 1 frames" in cli("localize", map_folder, tmp_path / "black", "--out", tmp_path / "poses.tum").err
     assert (tmp_path / "poses.tum").read_text() == ""
     cli("evaluate", map_folder, tmp_path / "black", "--out", tmp_path / "report")

@@ -90,7 +90,7 @@ def test_training_resumes_learns_and_exports_what_torch_computes(cli, survey_fol
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(run, "export", lambda *_: None)
+        patch.setattr(run, "export", lambda _, path: path.touch())
         cli(*command, tmp_path / "whole")
         patch.setattr(run, "CHECKPOINT_SECONDS", 0)
         patch.setattr(run, "_save", save_then_stop)

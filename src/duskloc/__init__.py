@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from duskloc.startup import switch_off_telemetry
+
 if TYPE_CHECKING:
     from duskloc.camera import Camera
     from duskloc.config import Config, load_config
@@ -27,6 +29,8 @@ __all__ = [
     "open_sequence",
 ]
 _MODULES = ("errors", "config", "camera", "types", "maps", "sequences", "pipeline")
+
+switch_off_telemetry()
 
 
 def __getattr__(name: str) -> Any:

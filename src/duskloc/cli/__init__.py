@@ -11,6 +11,7 @@ Each command is the module of its name in this package, imported only when it is
 and raises `DusklocError` for what the user can mend.
 """
 
+import io
 import logging
 import os
 import sys
@@ -48,6 +49,8 @@ class _Parser(ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     prepare_process()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name or a × may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     argv = sys.argv[1:] if argv is None else argv
     log, notes = logging.getLogger("duskloc"), _Notes()
     log.addHandler(notes)
@@ -60,7 +63,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `duskloc map info MAP | head -1`; Python flushes once more on its way out
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
-    except (DusklocError, OSError, MemoryError) as error:
+    except (DusklocError, OSError, MemoryError, ModuleNotFoundError) as error:
         log.error(" ".join(_explain(error).split()))
         return FAILED
     except KeyboardInterrupt:
@@ -93,6 +96,8 @@ class _Notes(logging.Handler):
 def _explain(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "out of memory"
+    if isinstance(error, ModuleNotFoundError):  # a robot's light install leaves out what the nodes do not need
+        return f"this command needs the Python package {error.name}: run scripts/install, or `pip install .`"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     return str(error)

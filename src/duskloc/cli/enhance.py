@@ -6,8 +6,9 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from duskloc.cli.options import add_config_options, resolve_config
+from duskloc.cli.options import add_config_options, inputs_of, resolve_config
 from duskloc.errors import DusklocError
+from duskloc.outputs import Inputs, Output
 from duskloc.progress import track
 
 if TYPE_CHECKING:
@@ -34,16 +35,17 @@ def run(args: Namespace) -> None:
     has_method = resolve_config(args).enhance.method != "none"
     config = resolve_config(args, defaults={} if has_method else {"enhance": {"method": "transformer"}})
     targets = _targets(args.source, args.target)
-    _protect(targets, args.overwrite)
+    originals = inputs_of(args, config, targets)
+    outputs = {source: _output(target, originals, args.overwrite) for source, target in targets.items()}
     limit_threads(config.runtime.threads)
     enhance, problems = make_enhancer(config), []
-    for source, target in track(targets.items(), "Enhancing"):
+    for source, output in track(outputs.items(), "Enhancing"):
         try:
-            image = _upright(read_image(source), source)
+            content = _encode(enhance(Frame(0, _upright(read_image(source), source))).image, output.path)
         except DusklocError as error:
             problems.append(str(error))
             continue
-        _write(enhance(Frame(0, image)).image, target)
+        output.write(content)
     for problem in problems[:-1]:
         log.warning(problem)
     if problems:
@@ -76,13 +78,13 @@ def _targets(source: Path, target: Path) -> dict[Path, Path]:
     return {source / n: target / (n.with_suffix(".png") if stems[n.with_suffix("")] == 1 else n) for n in names}
 
 
-def _protect(targets: dict[Path, Path], overwrite: bool) -> None:
-    originals = {source.resolve() for source in targets}
-    for target in targets.values():
-        if target.resolve() in originals:
-            raise DusklocError(f"{target} is one of the originals: choose another OUT")
-        if target.exists() and not overwrite:
-            raise DusklocError(f"{target} exists: choose another OUT, or pass --overwrite")
+def _output(target: Path, originals: Inputs, overwrite: bool) -> Output:
+    """An enhanced image bears no mark, so it takes the user's word that one may be replaced."""
+    if target in originals:
+        raise DusklocError(f"{target} is one of the originals: choose another OUT")
+    if target.exists() and not overwrite:
+        raise DusklocError(f"{target} exists: choose another OUT, or pass --overwrite")
+    return Output(target, lambda _: overwrite)
 
 
 def _upright(image: "np.ndarray", source: Path) -> "np.ndarray":
@@ -97,7 +99,7 @@ def _upright(image: "np.ndarray", source: Path) -> "np.ndarray":
     return np.ascontiguousarray(np.rot90(image, {3: 2, 4: 2, 5: 1, 6: 3, 7: 3, 8: 1}.get(orientation, 0)))
 
 
-def _write(image: "np.ndarray", target: Path) -> None:
+def _encode(image: "np.ndarray", target: Path) -> bytes:
     import cv2
 
     from duskloc.images import to_uint8
@@ -109,6 +111,5 @@ def _write(image: "np.ndarray", target: Path) -> None:
     except cv2.error:
         encoded = False
     if not encoded:
-        raise DusklocError(f"this image cannot be stored as {target.suffix}: use .png")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes(data.tobytes())
+        raise DusklocError(f"{target} cannot be stored as {target.suffix}: use .png")
+    return data.tobytes()

@@ -8,10 +8,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from duskloc.cli.localize import add_inputs
-from duskloc.cli.options import add_config_options, resolve_config
+from duskloc.cli.options import add_config_options, inputs_of, resolve_config
 from duskloc.config import PRESETS, Config, load_config
+from duskloc.outputs import Output, is_poses, marked, write_together
 
 log = logging.getLogger(__name__)
+
+KINDS = {
+    ".tum": is_poses,
+    ".json": marked(rb'\A\{\n "map": .*\n "runs": \['),
+    ".html": marked(rb"<title>duskloc"),
+}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -47,7 +54,9 @@ def run(args: Namespace) -> None:
     sequence = open_sequence(args.sequence, own.source, truth=True, depth=False)
     if sequence.why_unposed:
         log.info("no ground truth, so errors are not reported: %s", sequence.why_unposed)
-    args.out.mkdir(parents=True, exist_ok=True)
+    inputs = inputs_of(args, own, sequence.companions)
+    files = "report.html", "report.json", "poses.tum", *(f"poses-{name}.tum" for name in list(configs)[1:])
+    outputs = {file: Output(args.out / file, KINDS[Path(file).suffix], inputs) for file in files}
 
     with TemporaryDirectory(prefix="duskloc-") as scratch:
         runs = []
@@ -60,7 +69,8 @@ def run(args: Namespace) -> None:
                 map_ = rebuild_map(shutil.copytree(args.map, Path(scratch, name), symlinks=True), config)
             results = localize_sequence(Pipeline(map_, config), sequence, f"Localizing: {name}")
             runs.append(Run(name, map_, config.model_dump(mode="json"), results))
-        report = write_report(args.out, runs, sequence, grid)
+        report = write_report(draft := Path(scratch, "report"), runs, sequence, grid)
+        write_together({output: (draft / file).read_bytes() for file, output in outputs.items()})
     print(*map(_headline, report["runs"]), f"Report: {args.out / 'report.html'}", sep="\n")
 
 

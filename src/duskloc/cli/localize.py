@@ -4,8 +4,8 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from duskloc.cli.options import add_config_options, resolve_config
-from duskloc.errors import DusklocError
+from duskloc.cli.options import add_config_options, inputs_of, resolve_config
+from duskloc.outputs import Output, is_poses
 
 log = logging.getLogger(__name__)
 
@@ -28,26 +28,13 @@ def run(args: Namespace) -> None:
     from duskloc.pipeline import Pipeline
     from duskloc.sequences import open_sequence
 
-    _check_output(args.out, args.sequence)
     map_ = Map.open(args.map)
     config = resolve_config(args, map_.config)
     sequence = open_sequence(args.sequence, config.source)
-    pipeline = Pipeline(map_, config)
-    args.out.parent.mkdir(parents=True, exist_ok=True)
-    results = localize_sequence(pipeline, sequence)
-    args.out.write_text(tum_text(results))
+    out = Output(args.out, is_poses, inputs_of(args, config, sequence.companions))
+    results = localize_sequence(Pipeline(map_, config), sequence)
+    out.write(tum_text(results))
     published = sum(each.pose is not None for each in results)
     log.info("%d of %d frames have a pose, written to %s", published, len(results), args.out)
     if not published:
         log.warning("the last frame was refused: %s", results[-1].reason)
-
-
-def _check_output(out: Path, sequence: Path) -> None:
-    """A slip of the hand must not cost a recording its images or its truth."""
-    if out.is_dir():
-        raise DusklocError(f"--out takes a file, and {out} is a folder")
-    folder = (sequence if sequence.is_dir() else sequence.parent).resolve()
-    is_beside = out.is_file() and out.resolve().is_relative_to(folder)
-    is_named_as_input = out.stem in ("groundtruth", "odometry", "mounting", "rgb", "depth", sequence.stem)
-    if is_beside and (is_named_as_input or out.suffix not in (".tum", ".txt")):
-        raise DusklocError(f"{out} may be part of the recording; write the poses to another file")

@@ -3,7 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from duskloc.models import MODELS, export, model_file
+from duskloc.models import MODELS, cached, export, model_file
+from duskloc.outputs import Inputs, Output, marked
+
+VGG16 = marked(rb"\x12\x05vgg16")  # the name of its graph
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -32,11 +35,11 @@ def list_models(_: Namespace) -> None:
 def fetch_models(args: Namespace) -> None:
     for name, path in [(name, model_file(name)) for name in args.names or MODELS]:
         if MODELS[name].exporter and (args.force or not path.exists()):
-            export(MODELS[name].exporter, path)
+            export(MODELS[name].exporter, cached(name))
         print(f"{name}: {path}")
 
 
 def export_keras(args: Namespace) -> None:
-    path = args.out or model_file("vgg16")
-    export("duskloc.models.vgg16:export_keras", path, weights=args.weights)
-    print(f"vgg16: {path}; a map made with other weights needs `duskloc map rebuild`")
+    output = Output(args.out, VGG16, Inputs([Path(args.weights)])) if args.out else cached("vgg16")
+    export("duskloc.models.vgg16:export_keras", output, weights=args.weights)
+    print(f"vgg16: {output.path}; a map made with other weights needs `duskloc map rebuild`")

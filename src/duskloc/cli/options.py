@@ -1,7 +1,7 @@
 """Flags derived from pydantic models, and the order in which settings override each other."""
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -9,7 +9,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from duskloc.config import PRESETS, Config, Settings, load_config
+from duskloc.config.section import parameters
 from duskloc.errors import DusklocError
+from duskloc.outputs import Inputs
 from duskloc.textfiles import MAX_YAML_BYTES, read_text
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -35,6 +37,12 @@ def resolve_config(args: Namespace, stored: Config | None = None, defaults: Sett
     base = stored.model_dump() if stored and not args.preset else {}
     from_file = read_settings(args.config) if args.config else {}
     return load_config(args.preset or "default", base, defaults or {}, from_file, _given(args, Config))
+
+
+def inputs_of(args: Namespace, config: Config, files: Iterable[Path | None] = ()) -> Inputs:
+    """`files`, the file of settings, and every file that a setting names."""
+    values = (value for _, section in config for _, value in section)
+    return Inputs([args.config, *(value for value in values if isinstance(value, Path)), *files])
 
 
 def add_model_options(parser: ArgumentParser, model: type[BaseModel]) -> None:
@@ -64,16 +72,6 @@ def read_settings(path: Path) -> Settings:
     if not isinstance(settings, dict | None):
         raise DusklocError(f"{path} should hold sections of settings, such as `localize: {{planar: true}}`")
     return {section: values for section, values in (settings or {}).items() if values is not None}
-
-
-def parameters(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
-    """Every leaf of a nested model, with its dotted name."""
-    for name, field in model.model_fields.items():
-        kind = field.annotation
-        if get_origin(kind) is None and isinstance(kind, type) and issubclass(kind, BaseModel):
-            yield from parameters(kind, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", field
 
 
 def _add_flag(group: Any, name: str, field: FieldInfo, short: str | None = None) -> None:

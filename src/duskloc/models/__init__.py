@@ -5,11 +5,11 @@ import os
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from platformdirs import user_cache_path
 
 from duskloc.errors import DusklocError
+from duskloc.outputs import Output
 
 log = logging.getLogger(__name__)
 
@@ -44,23 +44,23 @@ def model_path(name: str) -> Path:
     path = model_file(name)
     if MODELS[name].exporter and not path.exists():
         log.warning("fetching %s from %s, once", name, MODELS[name].source)
-        export(MODELS[name].exporter, path)
+        export(MODELS[name].exporter, cached(name))
     return path
 
 
-def export(exporter: str, path: Path, **options: str) -> None:
-    """Run an exporter, so that `path` is either whole or as it was."""
+def export(exporter: str, output: Output, **options: str) -> None:
     module, function = exporter.split(":")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=path.parent) as scratch:
-            getattr(import_module(module), function)(Path(scratch) / path.name, **options)
-            (Path(scratch) / path.name).replace(path)
+        with output.draft() as draft:
+            getattr(import_module(module), function)(draft, **options)
     except ModuleNotFoundError as error:
         extra = "`keras` extra" if error.name in ("keras", "tensorflow") else f"Python package {error.name}"
-        raise DusklocError(f"making {path.name} needs the {extra}: install it with pip") from error
-    except OSError as error:
-        raise DusklocError(f"cannot write {path}: {error.strerror or error}") from error
+        raise DusklocError(f"making {output.path.name} needs the {extra}: install it with pip") from error
+
+
+def cached(name: str) -> Output:
+    """Whatever has a model's name in the cache may be replaced: it may be a damaged copy."""
+    return Output(model_file(name), lambda _: True)
 
 
 def download(repository: str, filename: str = "model.safetensors") -> Path:

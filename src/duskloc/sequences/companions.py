@@ -77,7 +77,9 @@ def with_companions(
     elif truth and not is_posed:
         why_unposed = f"{folder} has no {TRUTH_FILE}; give --source.trajectory FILE"
     why_uncalibrated = "" if calibration or shots[0].calibration else f"{folder} has no {CALIBRATION_FILE}"
-    return Sequence(path, len(shots), complete, why_uncalibrated, why_unposed, bool(config.rectified))
+    tables = path, folder / TRUTH_FILE, folder / ODOMETRY_FILE
+    rectified = bool(config.rectified)
+    return Sequence(path, len(shots), complete, why_uncalibrated, why_unposed, rectified, companions=tables)
 
 
 def _span(stamps: list[int]) -> str:

@@ -67,7 +67,8 @@ def open_survey(path: Path, config: SourceConfig, truth: bool) -> Sequence:
     table, folder = read_table(path), path.parent
     column = _image_column(table)
     if column is None:
-        return open_images(folder, config.model_copy(update={"trajectory": config.trajectory or path}), truth)
+        sequence = open_images(folder, config.model_copy(update={"trajectory": config.trajectory or path}), truth)
+        return replace(sequence, companions=(path, *sequence.companions))
     files = _locate(table, column)
     stamp_column = table.find(*STAMP_NAMES)
     stamps = stamps_of(files, config.rate) if stamp_column is None else table.stamps(stamp_column)

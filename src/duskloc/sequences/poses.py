@@ -1,5 +1,6 @@
 """Poses in tables: which columns hold them, in what units, and whose they are."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
-from duskloc.geometry import BODY_FROM_OPTICAL, Pose, make_pose, pose_from_tum, tum_from_pose
+from duskloc.geometry import BODY_FROM_OPTICAL, Pose, invert, make_pose, pose_from_tum, tum_from_pose
 from duskloc.sequences.table import Table, format_stamp, read_table
 from duskloc.transforms import Trajectory
 
@@ -72,6 +73,20 @@ def find_mounting(folder: Path, config: SourceConfig) -> Pose | None:
 def mounting_pose(values: tuple[float, ...]) -> Pose:
     """`base_from_camera` of x y z roll pitch yaw, which place the camera's body axes as a URDF does."""
     return make_pose(Rotation.from_euler("xyz", values[3:]).as_matrix(), values[:3]) @ BODY_FROM_OPTICAL
+
+
+def mounting_values(base_from_camera: Pose) -> tuple[float, ...]:
+    """The inverse of `mounting_pose`."""
+    base_from_body = base_from_camera @ invert(BODY_FROM_OPTICAL)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # a camera that looks straight up has many equally right angles
+        angles = Rotation.from_matrix(base_from_body[:3, :3]).as_euler("xyz")
+    return (*base_from_body[:3, 3].tolist(), *angles.tolist())
+
+
+def write_mounting(path: Path, base_from_camera: Pose) -> None:
+    values = " ".join(f"{value:.9f}" for value in mounting_values(base_from_camera))
+    path.write_text(f"# x y z roll pitch yaw\n{values}\n")
 
 
 def _assume_columns(table: Table, header: str) -> Table:

@@ -39,6 +39,7 @@ class Sequence:
     why_unposed: str = ""  # empty when there are poses in the map, or they were not asked for
     rectified: bool = False
     with_depth: bool = False
+    companions: tuple[Path, ...] = ()  # the tables that belong to it, read or not: no output may replace them
 
     def __len__(self) -> int:
         return self.count

@@ -37,7 +37,9 @@ def open_video(path: Path, config: SourceConfig, truth: bool) -> Sequence:
             yield replace(shot, image=partial(_picture, capture.read()[1]))
 
     hint = "; --source.video-start sets the first frame's time" if true_path and sequence.why_unposed else ""
-    return replace(sequence, shots=shots, why_unposed=sequence.why_unposed + hint)
+    return replace(
+        sequence, shots=shots, why_unposed=sequence.why_unposed + hint, companions=sequence.companions + beside
+    )
 
 
 def _is_row_for_frame(pose_stamps: list[int], frame_stamps: list[int]) -> bool:

@@ -1,20 +1,17 @@
 """Writes samples as a TUM-layout folder."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from duskloc.calibration import write_calibration
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
-from duskloc.geometry import BODY_FROM_OPTICAL, Pose, invert
 from duskloc.sequences.companions import CALIBRATION_FILE, ODOMETRY_FILE, TRUTH_FILE
-from duskloc.sequences.poses import MOUNTING_FILE, TUM_HEADER, tum_line
+from duskloc.sequences.poses import MOUNTING_FILE, TUM_HEADER, tum_line, write_mounting
 from duskloc.sequences.table import format_stamp
 from duskloc.types import Sample
 
@@ -39,7 +36,7 @@ def write_tum(folder: Path, samples: Iterable[Sample]) -> None:
         if is_first and sample.frame.camera is not None:
             write_calibration(folder / CALIBRATION_FILE, sample.frame.camera)
         if is_first and sample.base_from_camera is not None:
-            _write_mounting(folder / MOUNTING_FILE, sample.base_from_camera)
+            write_mounting(folder / MOUNTING_FILE, sample.base_from_camera)
     for name, rows in lines.items():
         header = TUM_HEADER if name in (TRUTH_FILE, ODOMETRY_FILE) else "# timestamp filename\n"
         (folder / name).write_text(header + "".join(rows))
@@ -51,12 +48,3 @@ def _write_image(folder: Path, kind: str, stamp: int, image: np.ndarray) -> str:
     (folder / kind).mkdir(parents=True, exist_ok=True)
     (folder / name).write_bytes(cv2.imencode(".png", image)[1].tobytes())
     return f"{format_stamp(stamp)} {name}\n"
-
-
-def _write_mounting(path: Path, base_from_camera: Pose) -> None:
-    base_from_body = base_from_camera @ invert(BODY_FROM_OPTICAL)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # a camera that looks straight up has many equally right angles
-        angles = Rotation.from_matrix(base_from_body[:3, :3]).as_euler("xyz")
-    values = " ".join(f"{value:.9f}" for value in (*base_from_body[:3, 3], *angles))
-    path.write_text(f"# x y z roll pitch yaw\n{values}\n")

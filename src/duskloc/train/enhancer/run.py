@@ -17,6 +17,7 @@ from duskloc.train.enhancer.exposures import exposed_views, load_images
 from duskloc.train.enhancer.losses import total_loss
 from duskloc.train.enhancer.model import Enhancer
 from duskloc.train.enhancer.options import EnhancerTraining
+from duskloc.train.files import load_checkpoint, model_output, save_checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ def train(options: EnhancerTraining, images: list[np.ndarray] | None = None) -> 
     optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), weight_decay=1e-4, foreach=True)
     first = _resume(model, optimizer, options)
     images = images or load_images(options.folder)
-    options.out.mkdir(parents=True, exist_ok=True)
+    output = model_output(options.out / "enhancer.onnx", rb"\x04side\x12.\d+\Z")  # the property that `export` sets
     log.info("training on %d images on %s, from step %d of %d", len(images), device, first, options.steps)
     saved, losses = monotonic(), []
     for step in track(range(first, options.steps), "Training"):
@@ -49,12 +50,13 @@ def train(options: EnhancerTraining, images: list[np.ndarray] | None = None) -> 
             _save(model, optimizer, options, step + 1)
             log.info("step %d, loss %.4f", step + 1, np.mean(losses))
             saved, losses = monotonic(), []
-    export(model.to("cpu", memory_format=torch.contiguous_format).eval(), options.out / "enhancer.onnx")
-    return options.out / "enhancer.onnx"
+    with output.draft() as draft:
+        export(model.to("cpu", memory_format=torch.contiguous_format).eval(), draft)
+    return output.path
 
 
 def export(model: Enhancer, path: Path) -> None:
-    """Write ONNX for images of any size, once it has given the same pixels as torch on another size."""
+    """Write ONNX for images of any size, and check that it gives the same pixels as torch on another size."""
     side = model.architecture.side
 
     def inputs(height: int, width: int) -> tuple[torch.Tensor, ...]:
@@ -78,13 +80,11 @@ def export(model: Enhancer, path: Path) -> None:
     for part in (graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.input, *graph.graph.output):
         part.ClearField("metadata_props")  # stack traces, with the paths of this computer
     onnx.helper.set_model_props(graph, {"side": str(side)})
-    draft = path.with_suffix(".partial")
-    draft.write_bytes(graph.SerializeToString())
+    path.write_bytes(graph.SerializeToString())
     trial = inputs(91, 122)
-    exported, _ = Network(draft, RuntimeConfig(device="cpu"))(*(tensor.numpy() for tensor in trial))
+    exported, _ = Network(path, RuntimeConfig(device="cpu"))(*(tensor.numpy() for tensor in trial))
     if (gap := abs(exported.astype(int) - model(*trial)[0].numpy()).max()) > 1:
-        raise DusklocError(f"the export differs from the trained network by {gap} grey levels; it is left at {draft}")
-    draft.replace(path)
+        raise DusklocError(f"the export differs from the trained network by {gap} grey levels")
 
 
 def _backward(
@@ -109,20 +109,15 @@ def _device(name: str) -> str:
 def _save(model: Enhancer, optimizer: torch.optim.Optimizer, options: EnhancerTraining, step: int) -> None:
     recipe = options.model_dump(exclude=MAY_CHANGE)
     state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "step": step, "recipe": recipe}
-    torch.save(state, options.out / "checkpoint.partial")
-    (options.out / "checkpoint.partial").replace(options.out / "checkpoint.pt")
+    save_checkpoint(options.out / "checkpoint.pt", **state)
 
 
 def _resume(model: Enhancer, optimizer: torch.optim.Optimizer, options: EnhancerTraining) -> int:
     """The step to go on from."""
     path = options.out / "checkpoint.pt"
-    if not path.exists():
+    if not (state := load_checkpoint(path, "model", "optimizer", "step", "recipe")):
         return 0
-    try:
-        state = torch.load(path, map_location="cpu", weights_only=True)
-        recipe = state["recipe"]
-    except Exception as error:  # what unpickling a damaged file raises is open-ended
-        raise DusklocError(f"{path} is not a checkpoint of the enhancer: choose another --out") from error
+    recipe = state["recipe"]
     if changed := [key for key, value in options.model_dump(exclude=MAY_CHANGE).items() if recipe.get(key) != value]:
         raise DusklocError(
             f"{path} was trained with another {', '.join(changed)}: repeat those or choose another --out"

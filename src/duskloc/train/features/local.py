@@ -14,6 +14,7 @@ from duskloc.train.features.losses import pair_losses
 from duskloc.train.features.network import DuskNet
 from duskloc.train.features.options import FeatureTraining
 from duskloc.train.features.pairs import Pairs
+from duskloc.train.files import load_checkpoint, save_checkpoint
 
 _CHECKPOINT_EVERY = 500
 _WARM_UP = 200
@@ -23,8 +24,7 @@ _log = logging.getLogger(__name__)
 def train_local(network: DuskNet, photos: list[Path], options: FeatureTraining, device: torch.device) -> None:
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer, checkpoint, done = _Optimizer(network), options.out / "checkpoint.pt", 0
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location=device, weights_only=True)
+    if saved := load_checkpoint(checkpoint, "step", "network", "optimizer"):
         network.load_state_dict(saved["network"])
         for part, state in zip(optimizer.parts, saved["optimizer"], strict=True):
             part.load_state_dict(state)
@@ -47,8 +47,7 @@ def train_local(network: DuskNet, photos: list[Path], options: FeatureTraining, 
             _log.info("Step %d: %s", step, ", ".join(f"{name} {total / count:.3f}" for name, total in totals.items()))
             totals.clear()
             states = [part.state_dict() for part in optimizer.parts]
-            torch.save({"step": step, "network": network.state_dict(), "optimizer": states}, options.out / "partial.pt")
-            (options.out / "partial.pt").replace(checkpoint)
+            save_checkpoint(checkpoint, step=step, network=network.state_dict(), optimizer=states)
 
 
 def _batches(photos: list[Path], options: FeatureTraining, done: int) -> Iterator[tuple[Tensor, Tensor]]:

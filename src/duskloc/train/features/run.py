@@ -13,6 +13,7 @@ from duskloc.train.features.network import DuskNet
 from duskloc.train.features.options import FeatureTraining
 from duskloc.train.features.pairs import Pairs
 from duskloc.train.features.place import train_place
+from duskloc.train.files import model_output
 
 
 def train(options: FeatureTraining) -> Path:
@@ -25,12 +26,13 @@ def train(options: FeatureTraining) -> Path:
     torch.set_num_threads(options.threads)
     cv2.setNumThreads(1)
     torch.manual_seed(options.seed)
-    options.out.mkdir(parents=True, exist_ok=True)
+    output = model_output(options.out / "dusknet.onnx", rb"heat.*fine.*coarse.*place")  # the names of its outputs
 
     network = DuskNet()
     if options.fine_tune:
         load_exported(network, model_path("dusknet"))
     train_local(network, photos, options, device)
     head = train_place(network, Pairs(photos, options.seed), options.place_steps, device)
-    export(network, head, options.out / "dusknet.onnx")
-    return options.out / "dusknet.onnx"
+    with output.draft() as draft:
+        export(network, head, draft)
+    return output.path
