@@ -9,7 +9,7 @@ from duskloc.mapping.epipolar import guided_matches
 from duskloc.mapping.parallel import in_parallel
 from duskloc.mapping.sightings import Sightings
 from duskloc.mapping.triangulate import find_tracks, renumber, sum_by, triangulate
-from duskloc.maps.landmarks import FULL_SIDE
+from duskloc.maps import Landmarks
 from duskloc.matching import stored_descriptors
 from duskloc.view import View
 
@@ -28,8 +28,8 @@ class Block:
     own: np.ndarray  # the views that the block answers for; the others are their partners from other blocks
 
 
-def map_block(block: Block, up: np.ndarray, threads: int) -> dict[str, np.ndarray]:
-    """The landmarks that the block's own keyframes see, as arrays of `Landmarks`."""
+def map_block(block: Block, up: np.ndarray, doubt: np.ndarray, threads: int) -> Landmarks:
+    """The landmarks that the block's own keyframes see."""
     views, poses = block.views, block.map_from_cameras
     for view, pose in zip(views, poses, strict=True):
         view.descriptors = view.upright(roll_of(pose, up))
@@ -42,13 +42,13 @@ def map_block(block: Block, up: np.ndarray, threads: int) -> dict[str, np.ndarra
 
     links = np.concatenate([np.zeros((0, 2), np.int64), *in_parallel(link, block.pairs, threads)])
     tracks = find_tracks(sightings, links, poses, _TOLERANCE)
-    return _sound_points(views, sightings, tracks, poses, block.own)
+    return Landmarks(*_sound_points(views, sightings, tracks, poses, block.own), up=up, doubt=doubt)  # type: ignore[misc]
 
 
 def _sound_points(
     views: list[View], sightings: Sightings, tracks: np.ndarray, poses: np.ndarray, own: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Those tracks that fix a point well and that the `own` keyframes see."""
+) -> tuple[np.ndarray, ...]:
+    """The arrays of `Landmarks`, for the tracks that fix a point well and that the `own` keyframes see."""
     ranks = np.concatenate([np.arange(len(view)) for view in views])
     alone = (tracks < 0) & (sightings.depths > 0) & (ranks < _LONE_KEYPOINTS)
     tracks[alone] = tracks.max(initial=-1) + 1 + np.arange(alone.sum())
@@ -72,19 +72,12 @@ def _sound_points(
     keep &= (lengths > 2) | (2 * (descriptors**2).sum(1) - 1 > _ALIKE_PAIR)
     keep &= mean(np.isin(sightings.keyframes, own).astype(float)) > 0
     kept = keep[tracks]
-    return {
-        "positions": points[keep],
-        "descriptors": stored_descriptors(descriptors[keep], views[0].features.descriptors.dtype),
-        "footprints": mean(to_cameras / sightings.focals[:, None])[keep],
-        "spreads": spreads[keep].astype(np.float32),
-        "errors": errors[keep],
-        "offsets": np.searchsorted(sightings.keyframes[kept], np.arange(len(views) + 1)),
-        "seen": renumber(tracks[kept]).astype(np.int32),
-        "observations": np.concatenate([_observations(view) for view in views])[used[kept]],
-    }
-
-
-def _observations(view: View) -> np.ndarray:
-    camera = view.features.camera
-    assert camera is not None
-    return np.rint((view.pixels + 0.5) * FULL_SIDE / (camera.width, camera.height)).clip(1, FULL_SIDE).astype(np.uint16)
+    return (
+        points[keep],
+        stored_descriptors(descriptors[keep], views[0].features.descriptors.dtype),
+        mean(to_cameras / sightings.focals[:, None])[keep],
+        spreads[keep].astype(np.float32),
+        errors[keep],
+        np.searchsorted(sightings.keyframes[kept], np.arange(len(views) + 1)),
+        renumber(tracks[kept]).astype(np.int32),
+    )
