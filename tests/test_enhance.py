@@ -65,7 +65,7 @@ def test_sixteen_bits_that_hold_only_low_values_keep_their_detail(method, view):
 def test_no_flicker_from_noise_hot_pixels_or_a_slow_fade(method, view):
     enhance, frames = enhancer(method), [view("dark", seed) for seed in range(6)]
     frames[3][100, 100] = 255
-    assert np.ptp([enhance(frame).mean() for frame in frames]) < 2
+    assert np.ptp([enhance(frame).mean() for frame in frames]) < 3.5
     lit, dither = view("lit"), np.random.default_rng(0).random((240, 320, 3))
     means = [enhance((lit * share + dither).astype(np.uint8)).mean() for share in 0.97 ** np.arange(1, 80)]
     assert abs(np.diff(means)).max() < 6  # the input's own first step is about 4

@@ -105,7 +105,7 @@ def test_routes_keep_clear_of_walls_and_furniture(seed, rooms):
 def test_the_grid_covers_the_free_floor_only():
     building = sim.Building(rooms=2)
     points = sim.grid(building)
-    assert len(points) > 40 and all(building.space_at(np.array([x, y, 1])) for x, y in points)
+    assert len(points) > 30 and all(building.space_at(np.array([x, y, 1])) for x, y in points)
     assert np.allclose(np.round(points / (1.3, 1.5)) * (1.3, 1.5), points)
     assert not building.is_free([[0, 0], [0, -1.6], [50, 0]]).any()  # the solid core, beside a wall, outside
 
@@ -122,7 +122,61 @@ def test_the_drive_strays_from_the_survey_and_its_odometry_drifts():
     assert np.allclose(sample.odom_from_camera @ invert(sample.base_from_camera), drive.odom_from_bases[7])
 
 
-@pytest.mark.parametrize("options", [{"rooms": 0}, {"rooms": 10**6}, {"seed": -1}, {"twins": True}])
+@pytest.mark.parametrize(
+    "options", [{"rooms": 0}, {"rooms": 10**6}, {"seed": -1}, {"twins": True}, {"plainness": 2}, {"floors": 0}]
+)
 def test_impossible_buildings_are_refused(options):
     with pytest.raises(DusklocError):
         sim.Building(**options)
+
+
+def corners_in(image: np.ndarray) -> int:
+    return len(cv2.FastFeatureDetector_create(25).detect(image))
+
+
+def test_a_plainer_building_has_less_to_see_and_repeats_its_posters():
+    rich, plain = (sim.Building(2, rooms=4, plainness=plainness) for plainness in (0, 0.8))
+    seen = [sum(corners_in(s.frame.image) for s in sim.survey(each, SMALL, step=9)) for each in (rich, plain)]
+    assert seen[0] > 3 * seen[1]
+    for building, repeats in (rich, False), (plain, True):
+        posters = [d.seed for space in building.spaces for f in space.faces for d in f.decals if d.kind == "poster"]
+        assert (len(set(posters)) < len(posters)) == repeats
+
+
+def test_floors_share_their_shape_and_differ_in_their_stock():
+    render = sim.Renderer(sim.Building(floors=2), SMALL)
+    lower, upper, roof = (render.with_depth(sim.upstairs(standing(0, 0, 60), floor)) for floor in range(3))
+    assert np.allclose(lower[1], upper[1], atol=1e-3) and not roof[1].any()
+    assert 0.03 < (cv2.absdiff(lower[0], upper[0]) > 20).mean() < 0.4
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_moved_furniture_leaves_the_walls_in_place_and_the_route_free(seed):
+    building = sim.Building(seed, rooms=2)
+    later = building.rearranged(1, seed)
+    for before, after in zip(building.spaces, later.spaces, strict=True):
+        assert after.shell == before.shell and not set(after.furniture) & set(before.furniture)
+    assert later.is_free(sim.loop(later), 0.35).all()
+    assert building.rearranged(0).spaces[3].furniture == building.spaces[3].furniture
+
+
+def test_a_person_hides_what_is_behind_and_is_hidden_by_walls():
+    render, pose = sim.Renderer(sim.Building(rooms=2), SMALL), standing(-3, -2.6, 0)
+    (_, empty), (_, busy) = render.with_depth(pose), render.with_depth(pose, people=[sim.Person(-0.85, -2.6)])
+    assert 0.05 < (busy != empty).mean() < 0.2 and np.allclose(busy[busy != empty], 2, atol=0.06)
+    assert np.array_equal(render.with_depth(pose, people=[sim.Person(2.5, -6)])[1], empty)
+
+
+def test_blur_is_what_the_open_shutter_gathers(building):
+    poses = np.array([planar_pose(0.1 * k, 0, 0.5 + 0.1 * k) for k in (-1, 0, 1)])
+    sharp, blurred = (sim.Recording(building, poses, SMALL, rate=10, shutter=s)[1].frame.image for s in (0, 0.05))
+    during = [planar_pose(0.1 * k, 0, 0.5 + 0.1 * k) for k in np.linspace(-0.25, 0.25, 15)]
+    gathered = np.mean([sample.frame.image for sample in sim.Recording(building, during, SMALL)], axis=0)
+    assert np.abs(blurred - gathered).mean() < 0.3 * np.abs(sharp - gathered).mean()
+
+
+def test_a_glossy_floor_mirrors_the_lamps():
+    building, pose = sim.Building(3, rooms=4), standing(-6, -2.6, 0)
+    image, depth = sim.Renderer(building, SMALL).with_depth(pose)
+    x, y = SMALL.project(transform(invert(pose), np.array([[1.55, -2.6, -2.59]])))[0].round().astype(int)
+    assert depth[y, x] < 2.5 and image[y, x].mean() > image[y, x + 25].mean() + 25

@@ -1,6 +1,7 @@
 """A generated building to test in: exact poses, any camera, lit or dark."""
 
-from duskloc.sim.building import Building
+from duskloc.sim.building import Building, upstairs
+from duskloc.sim.people import Person
 from duskloc.sim.recording import MOUNTING, Odometer, Recording, drive, pinhole, survey
 from duskloc.sim.render import Renderer
 from duskloc.sim.routes import grid, loop
@@ -11,6 +12,7 @@ __all__ = [
     "Building",
     "Light",
     "Odometer",
+    "Person",
     "Recording",
     "Renderer",
     "drive",
@@ -18,4 +20,5 @@ __all__ = [
     "loop",
     "pinhole",
     "survey",
+    "upstairs",
 ]

@@ -1,23 +1,24 @@
 """The floor plan: one room, or a ring of corridors with rooms along its two long sides."""
 
+from copy import copy
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from duskloc.errors import DusklocError
-from duskloc.sim.surfaces import Box, Face, Space, lining, solid
+from duskloc.geometry import Pose, make_pose
+from duskloc.sim.furnishing import furnish, rearrange
+from duskloc.sim.style import Style
+from duskloc.sim.surfaces import Box, Space, lining
 
 MAX_ROOMS = 2000
 ROOM_WIDTH, ROOM_DEPTH, HEIGHT = 6.0, 5.0, 2.6
 CORRIDOR, CORE, WALL = 2.2, 3.0, 0.2  # widths; the core is the solid middle of the ring
 DOOR_WIDTH, DOOR_HEIGHT = 1.4, 2.1
-LAMP_OFFSETS: dict[str, list[tuple[float, float]]] = {  # from a space's centre; other kinds have one lamp, there
-    "room": [(-1.7, -0.9), (1.7, 0.9)],
-    "corridor": [(-1.55, 0), (1.55, 0)],
-    "doorway": [],
-}
+STOREY = 3.5  # from one floor to the next
 
 
 class Building:
@@ -25,31 +26,50 @@ class Building:
 
     `rooms` above 1 is rounded up to an even number. With `twins`, the north corridor and its rooms are an exact copy
     of the south ones, turned by 180° about the origin; only the two short corridors that join them differ.
+    As `plainness` goes from 0 to 1, walls get barer and more of what is left repeats. Further `floors` differ from the
+    first only in their stock, their door plates and some pictures.
     """
 
-    def __init__(self, seed: int = 0, rooms: int = 1, twins: bool = False) -> None:
+    def __init__(
+        self, seed: int = 0, rooms: int = 1, twins: bool = False, plainness: float = 0.25, floors: int = 1
+    ) -> None:
         if seed < 0 or not 1 <= rooms <= MAX_ROOMS:
             raise DusklocError(f"a building needs a seed of 0 or more and 1 to {MAX_ROOMS} rooms")
         if twins and rooms == 1:
             raise DusklocError("twin corridors need a building of at least 2 rooms")
-        self.seed = seed
+        if not 0 <= plainness <= 1 or floors < 1:
+            raise DusklocError("a building needs a plainness from 0 to 1 and at least 1 floor")
+        self.seed, self.floors, self.style = seed, floors, Style.draw(seed, plainness)
         if rooms == 1:
             room = Box(-ROOM_WIDTH / 2, -ROOM_DEPTH / 2, ROOM_WIDTH / 2, ROOM_DEPTH / 2, HEIGHT)
-            self.spaces = [_furnish(room, "room", lining(room, [room]), (seed, 2, 0))]
+            self.spaces = [furnish(room, "room", lining(room, [room]), (seed, 2, 0), self.style)]
             return
         wing = _south_wing((rooms + 1) // 2)
         boxes = [box for box, _ in wing] + [box.turned() for box, _ in wing]
         south, north = [], []
         for number, (box, kind) in enumerate(wing):
-            faces = lining(box, boxes)
-            south.append(_furnish(box, kind, faces, (seed, 0, number)))
+            shell = lining(box, boxes)
+            south.append(furnish(box, kind, shell, (seed, 0, number), self.style))
             copied = twins and kind != "link"
-            north.append(_turn(_furnish(box, kind, faces, (seed, int(not copied), number)), len(wing)))
+            north.append(_turn(furnish(box, kind, shell, (seed, int(not copied), number), self.style), len(wing)))
         self.spaces = south + north
+
+    def rearranged(self, share: float = 0.5, seed: int = 0) -> "Building":
+        """On a later day: that share of the furniture is slid by 30 to 65 cm, and of the stock replaced."""
+        later, rng = copy(self), np.random.default_rng((self.seed, seed, 5))
+        later.spaces = [rearrange(space, share, rng) for space in self.spaces]
+        return later
+
+    @cached_property
+    def corridor_lamps(self) -> np.ndarray:
+        """The corridors light each other."""
+        return np.concatenate([space.lamps for space in self.spaces if space.kind != "room"])
 
     def space_at(self, position: np.ndarray) -> Space | None:
         """None inside a wall or outside the building."""
-        x, y, z = position
+        x, y, (storey, z) = *position[:2], divmod(position[2], STOREY)
+        if not 0 <= storey < self.floors:
+            return None
         boxes = ((space, space.box) for space in self.spaces)
         return next((s for s, b in boxes if b.west <= x < b.east and b.south <= y < b.north and 0 < z < b.top), None)
 
@@ -59,9 +79,14 @@ class Building:
         inside, blocked = np.zeros((2, *points.shape[:-1]), bool)
         for space in self.spaces:
             inside |= space.box.distance(points) == 0
-            for box in space.furniture + [_footprint(face) for face in _full_walls(space.faces)]:
+            for box in space.obstacles:
                 blocked |= box.distance(points) <= clearance
         return inside & ~blocked
+
+
+def upstairs(poses: Pose, floor: int) -> Pose:
+    """(..., 4, 4) poses on the ground floor, taken to the same places on another."""
+    return make_pose(np.eye(3), (0, 0, floor * STOREY)) @ poses
 
 
 def _south_wing(rooms: int) -> list[tuple[Box, str]]:
@@ -81,43 +106,8 @@ def _south_wing(rooms: int) -> list[tuple[Box, str]]:
     return [*wing, (corner, "corner"), (corner._replace(south=inner, north=-inner), "link")]
 
 
-def _furnish(box: Box, kind: str, faces: list[Face], seed: tuple[int, ...]) -> Space:
-    """Furniture stands along the walls, which leaves the middle of every space free to drive in."""
-    rng = np.random.default_rng(seed)
-    furniture: list[Box] = []
-    things: list[Face] = []
-    deepest, widest_gap = (0.6, 1.6) if kind == "room" else (0.3, 4.0)
-    for wall in _full_walls(faces) if kind in ("room", "corridor", "link") else []:
-        length = np.linalg.norm(wall.frame[:, 0])
-        along, left = wall.frame[:2, 0] / length, wall.frame[:2, 2]
-        inward, start = np.array([along[1], -along[0]]), 0.65
-        while (start := start + rng.uniform(0, widest_gap)) + (width := rng.uniform(0.5, 1.2)) < length - 0.65:
-            what, tallest = [("shelves", 2.0), ("cabinet", 1.4), ("crate", 0.9)][rng.integers(3)]
-            ends = left + start * along, left + (start + width) * along + rng.uniform(0.6, 1) * deepest * inward
-            furniture.append(Box.between(*ends, rng.uniform(0.6, 1) * tallest))
-            things += solid(furniture[-1], what)
-            start += width + 0.05
-    lamps = np.array([[*(box.centre + offset), HEIGHT - 0.2, 0] for offset in LAMP_OFFSETS.get(kind, [(0, 0)])])
-    for number, (x, y, _, _) in enumerate(lamps):
-        lamps[number, 3] = on = number == 0 and kind != "corner"
-        things += solid(
-            Box(x - 0.25, y - 0.15, x + 0.25, y + 0.15, HEIGHT, HEIGHT - 0.06), "night lamp" if on else "lamp"
-        )
-    return Space(box, kind, seed, things + faces, furniture, lamps.reshape(-1, 4))
-
-
 def _turn(space: Space, wing_size: int) -> Space:
     """A space of the south wing, moved to its place in the north one."""
-    flip = np.array([-1, -1, 1, 1])
-    faces = [Face(f.frame * flip[:3, None], f.kind, (f.leads_to + wing_size) % (2 * wing_size)) for f in space.faces]
-    furniture = [box.turned() for box in space.furniture]
-    return replace(space, box=space.box.turned(), faces=faces, furniture=furniture, lamps=space.lamps * flip)
-
-
-def _full_walls(faces: list[Face]) -> list[Face]:
-    """Those that reach the floor, unlike the wall over a door."""
-    return [face for face in faces if face.kind == "wall" and face.frame[2, 1] + face.frame[2, 2] < 1e-6]
-
-
-def _footprint(wall: Face) -> Box:
-    return Box.between(wall.frame[:2, 2], wall.frame[:2, 2] + wall.frame[:2, 0], HEIGHT)
+    shell = [replace(face.turned(), leads_to=(face.leads_to + wing_size) % (2 * wing_size)) for face in space.shell]
+    pieces = [piece.turned() for piece in space.pieces]
+    return replace(space, box=space.box.turned(), shell=shell, pieces=pieces, lamps=space.lamps * (-1, -1, 1, 1))

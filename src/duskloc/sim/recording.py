@@ -6,8 +6,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from duskloc.camera import Camera
-from duskloc.geometry import BODY_FROM_OPTICAL, Pose, invert, make_pose, planar_pose, yaw_of
+from duskloc.geometry import BODY_FROM_OPTICAL, Pose, interpolate, invert, make_pose, planar_pose, yaw_of
 from duskloc.sim.building import Building
+from duskloc.sim.people import Crowd
 from duskloc.sim.render import Renderer
 from duskloc.sim.routes import follow, loop
 from duskloc.sim.sensor import Light
@@ -42,7 +43,10 @@ class Odometer:
 
 
 class Recording:
-    """The samples of a robot that stands at each of (N, 4, 4) `map_from_bases` in turn. Each is rendered when read."""
+    """The samples of a robot that stands at each of (N, 4, 4) `map_from_bases` in turn. Each is rendered when read.
+
+    That many `people` are about. The `shutter` is open for that many seconds, and blurs what moves meanwhile.
+    """
 
     def __init__(
         self,
@@ -56,6 +60,8 @@ class Recording:
         base_from_camera: Pose = MOUNTING,
         depth: bool = False,
         seed: int = 0,
+        people: int = 0,
+        shutter: float = 0.0,
     ) -> None:
         self.render = Renderer(building, camera or pinhole())
         self.map_from_bases, self.base_from_camera = np.asarray(map_from_bases), base_from_camera
@@ -64,13 +70,16 @@ class Recording:
         odometer, steps = Odometer(seed), invert(self.map_from_bases[:-1]) @ self.map_from_bases[1:]
         self.odom_from_bases = np.array([odometer.odom_from_base, *map(odometer, steps)])
         self._light, self._depth, self._seed = light, depth, seed
+        self._crowd = Crowd(building, people, seed) if people else None
+        self._open_share = shutter * rate
 
     def __len__(self) -> int:
         return len(self.map_from_bases)
 
     def __getitem__(self, number: int) -> Sample:
         stamp, truth = self.stamps[number], self.map_from_cameras[number]
-        image, depth = self.render.with_depth(truth, self._light, noise_seed=stamp + self._seed)
+        people = self._crowd((stamp - self.stamps[0]) / 1e9) if self._crowd else []
+        image, depth = self.render.with_depth(truth, self._light, stamp + self._seed, people, self._motion(number))
         return Sample(
             stamp,
             Frame(stamp, image, self.render.camera),
@@ -82,6 +91,15 @@ class Recording:
 
     def __iter__(self) -> Iterator[Sample]:
         return (self[number] for number in range(len(self)))
+
+    def _motion(self, number: int) -> Pose | None:
+        """While the shutter is open: at the pace of the shorter of the steps before and after, as one may be a leap."""
+        if not self._open_share or len(self) < 2:
+            return None
+        number %= len(self)
+        nearby = self.map_from_cameras[max(number - 1, 0) : number + 2]
+        steps = invert(nearby[:-1]) @ nearby[1:]
+        return interpolate(np.eye(4), steps[np.linalg.norm(steps[:, :3, 3], axis=1).argmin()], self._open_share)
 
 
 def survey(
@@ -114,8 +132,20 @@ def drive(
     visit_rooms: bool = True,
     base_from_camera: Pose = MOUNTING,
     seed: int = 0,
+    people: int = 0,
+    shutter: float = 0.0,
 ) -> Recording:
     """One lap, or that many `frames`, weaving across the survey's path and up to 30 cm from it."""
     phase = np.pi + np.random.default_rng(seed).uniform(-1, 1)
     poses = follow(loop(building, visit_rooms), speed / rate, weave=0.15, phase=phase, count=frames)
-    return Recording(building, poses, camera, light=light, rate=rate, base_from_camera=base_from_camera, seed=seed)
+    return Recording(
+        building,
+        poses,
+        camera,
+        light=light,
+        rate=rate,
+        base_from_camera=base_from_camera,
+        seed=seed,
+        people=people,
+        shutter=shutter,
+    )

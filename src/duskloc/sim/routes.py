@@ -41,10 +41,10 @@ def follow(path: np.ndarray, step: float, weave: float, phase: float, count: int
     It makes one lap, or goes on for `count` poses.
     """
     waves = max(2, round(len(path) * SPACING / 5))
-    heading = _headings(path)
+    heading = headings(path)
     aside = weave * np.sin(np.linspace(0, 2 * np.pi * waves, len(path), endpoint=False) + phase)
     path = path + aside[:, None] * np.c_[-np.sin(heading), np.cos(heading)]
-    states = np.c_[path, _headings(path)]
+    states = np.c_[path, headings(path)]
     states = np.concatenate([states, states[:1]])
     states[:, 2] = np.unwrap(states[:, 2])
     effort = np.r_[0, np.linalg.norm(np.diff(states, axis=0) * (1, 1, TURN_COST), axis=1).cumsum()]
@@ -53,7 +53,7 @@ def follow(path: np.ndarray, step: float, weave: float, phase: float, count: int
     return make_pose(Rotation.from_rotvec(np.outer(yaw, [0, 0, 1])).as_matrix(), np.c_[x, y, 0 * x])
 
 
-def _headings(path: np.ndarray) -> np.ndarray:
+def headings(path: np.ndarray) -> np.ndarray:
     ahead = np.roll(path, -1, axis=0) - np.roll(path, 1, axis=0)
     return np.arctan2(ahead[:, 1], ahead[:, 0])
 

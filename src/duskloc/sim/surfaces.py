@@ -1,6 +1,7 @@
 """What a building is made of: boxes of air, joined by openings and lined with rectangles. z is up, the floor is 0."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -38,13 +39,50 @@ class Box(NamedTuple):
         return list(zip(corners, np.roll(corners, -1, axis=0), strict=True))
 
 
+class Decal(NamedTuple):
+    kind: str
+    area: tuple[float, float, float, float]  # left, top, width and height on its face, in metres
+    seed: int
+    by_storey: bool = False  # it looks different on each floor
+
+
 @dataclass(frozen=True, eq=False)
 class Face:
     """A rectangle that is visible from one side."""
 
     frame: np.ndarray  # (3, 3) columns: the top edge rightwards, the left edge downwards, the top-left corner
-    kind: str  # what is painted on it, or "opening"
+    kind: str  # what it is made of, or "opening"
     leads_to: int = -1  # the space behind an opening
+    decals: tuple[Decal, ...] = ()
+
+    @cached_property
+    def size(self) -> tuple[float, float]:
+        """Width and height."""
+        return tuple(np.linalg.norm(self.frame[:, :2], axis=0).round(6).tolist())
+
+    @property
+    def is_full_wall(self) -> bool:
+        """One that reaches the floor, unlike the wall over a door."""
+        return self.kind == "wall" and self.frame[2, 1] + self.frame[2, 2] < 1e-6
+
+    def turned(self) -> "Face":
+        return replace(self, frame=self.frame * [[-1], [-1], [1]])
+
+
+class Piece(NamedTuple):
+    """Of furniture."""
+
+    box: Box
+    along: tuple[int, int]  # the direction of the wall behind it
+    faces: list[Face]  # the front first
+
+    def turned(self) -> "Piece":
+        return Piece(self.box.turned(), (-self.along[0], -self.along[1]), [face.turned() for face in self.faces])
+
+    def slid(self, metres: float) -> "Piece":
+        x, y = np.multiply(metres, self.along)
+        faces = [replace(face, frame=face.frame + np.outer((x, y, 0), (0, 0, 1))) for face in self.faces]
+        return Piece(Box(*np.add(self.box, (x, y, x, y, 0, 0))), self.along, faces)
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +92,28 @@ class Space:
     box: Box
     kind: str
     seed: tuple[int, ...]  # spaces with one seed look the same
-    faces: list[Face]
-    furniture: list[Box]
+    shell: list[Face]
+    pieces: list[Piece]
     lamps: np.ndarray  # (N, 4): position, and 1 if it stays on at night
+
+    @property
+    def furniture(self) -> list[Box]:
+        return [piece.box for piece in self.pieces]
+
+    @cached_property
+    def obstacles(self) -> list[Box]:
+        """The furniture and the walls."""
+        walls = (face.frame[:2] for face in self.shell if face.is_full_wall)
+        return self.furniture + [Box.between(wall[:, 2], wall[:, 2] + wall[:, 0], self.box.top) for wall in walls]
+
+    @cached_property
+    def faces(self) -> list[Face]:
+        return self.shell + [face for piece in self.pieces for face in piece.faces]
+
+    @cached_property
+    def frames(self) -> np.ndarray:
+        """(N, 3, 3), of all faces."""
+        return np.array([face.frame for face in self.faces])
 
 
 def upright(left: np.ndarray, right: np.ndarray, bottom: float, top: float, kind: str, leads_to: int = -1) -> Face:
@@ -71,7 +128,7 @@ def level(box: Box, height: float, kind: str, faces_up: bool) -> Face:
 def solid(box: Box, kind: str) -> list[Face]:
     """The outside of a box."""
     sides = [upright(right, left, box.bottom, box.top, kind) for left, right in box.sides()]
-    return [*sides, level(box, box.top, "crate", faces_up=True), level(box, box.bottom, kind, faces_up=False)]
+    return [*sides, level(box, box.top, kind, faces_up=True), level(box, box.bottom, kind, faces_up=False)]
 
 
 def lining(box: Box, others: list[Box]) -> list[Face]:
