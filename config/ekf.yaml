@@ -7,7 +7,7 @@
     odom_frame: odom
     base_link_frame: base_link
     world_frame: map
-    publish_tf: true
+    publish_tf: false # duskloc broadcasts this filter's pose, and only while it can be trusted
 
     # A fix is stamped at its image's capture, so it arrives after newer odometry.
     smooth_lagged_data: true

@@ -4,7 +4,7 @@
 ARG ROS_DISTRO
 FROM ros:${ROS_DISTRO}-ros-base AS cpu
 SHELL ["/bin/bash", "-o", "pipefail", "-c"]
-ENV PIP_NO_CACHE_DIR=1
+ENV PIP_NO_CACHE_DIR=1 ORT_DISABLE_TELEMETRY=1
 # ROS's repository keeps only the newest version of each package, so none can be pinned.
 # hadolint ignore=DL3008
 RUN apt-get update -qq \

@@ -3,7 +3,7 @@
 import runpy
 from pathlib import Path
 
-from duskloc.cli.options import parameters
+from duskloc.config.section import parameters
 
 DOCS = Path(__file__).parent
 PAGE = DOCS / "node-parameters.md"

@@ -1,4 +1,4 @@
-"""Raw fixes into robot_localization, which owns map → odom: `ros2 launch duskloc_ros ekf.launch.py map:=MAP`."""
+"""map → odom smoothed by robot_localization: `ros2 launch duskloc_ros ekf.launch.py map:=MAP`."""
 
 from ament_index_python.packages import get_package_share_path
 from launch import LaunchDescription
@@ -18,13 +18,14 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("map", description="The map's folder."),
             DeclareLaunchArgument("ekf_params_file", default_value=str(share / "config" / "ekf.yaml")),
             DeclareLaunchArgument("use_sim_time", default_value="false", description="Take the time from /clock."),
-            IncludeLaunchDescription(localize, launch_arguments=[("tf_broadcast", "false")]),
+            IncludeLaunchDescription(localize, launch_arguments=[("filter_topic", "odometry/map")]),
             Node(
                 package="robot_localization",
                 executable="ekf_node",
                 name="ekf_map",
                 namespace=LaunchConfiguration("namespace"),
-                parameters=[LaunchConfiguration("ekf_params_file"), clock],
+                # It would broadcast from the origin before the first fix, and on while the robot is lost.
+                parameters=[LaunchConfiguration("ekf_params_file"), clock, {"publish_tf": False}],
                 remappings=[("/tf", "tf"), ("/tf_static", "tf_static"), ("odometry/filtered", "odometry/map")],
                 output="screen",
             ),

@@ -26,12 +26,14 @@ TEXTS = {
     "camera_info_topic": ("camera_info_topic", "The calibration (camera_info beside the images)."),
     "calibration": ("source.calibration", "A calibration file in place of the CameraInfo."),
     "odom_topic": ("odom_topic", "An Odometry topic in place of the odometry on TF."),
+    "filter_topic": ("filter_topic", "An EKF's Odometry in the map, for map → odom to follow."),
 }
 SWITCHES = {
     "use_sim_time": ("use_sim_time", "Take the time from /clock."),
     "autostart": ("autostart", "False leaves activation to a lifecycle manager."),
     "planar": ("localize.planar", "Keep the base on the floor."),
     "tf_broadcast": ("tf_broadcast", "Publish map → odom."),
+    "answer_as_amcl": ("answer_as_amcl", "Serve amcl/get_state, for Nav2's BasicNavigator."),
     "save_pose": ("save_pose", "Save the pose, and start from it the next time."),
     "reliable_images": ("reliable_images", "Subscribe to the images reliably from the start."),
 }
@@ -44,6 +46,7 @@ def generate_launch_description() -> LaunchDescription:
     ]
     others = {
         "params_file": (str(CONFIG / "duskloc.yaml"), "Parameters of the stages."),
+        "extra_params_file": ("", "Parameters laid over those, such as the robot.yaml of `duskloc map build`."),
         "camera_params_file": (str(CONFIG / "camera.yaml"), "Parameters of the camera node."),
         "camera": ("", "A V4L2 device to start the camera node on. Empty when a driver publishes the images."),
         "namespace": ("", "The robot's namespace."),
@@ -66,8 +69,10 @@ def nodes(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
     if given["map"] and not Path(given["map"]).expanduser().is_dir():
         raise RuntimeError(f"map:={given['map']} is not a folder; `duskloc map build` makes a map")
-    if not Path(given["params_file"]).is_file():  # launch_ros would only warn, and run without it
-        raise RuntimeError(f"params_file:={given['params_file']} is not a file")
+    for name in ("params_file", "extra_params_file", "camera_params_file", "ekf_params_file", "nav2_params_file"):
+        if given.get(name) and not Path(given[name]).is_file():  # launch_ros would only warn, and run without it
+            raise RuntimeError(f"{name}:={given[name]} is not a file")
+    files = [given[name] for name in ("params_file", "extra_params_file") if given[name]]
     # Text stays text: launch_ros would read a folder named 2024 as a number.
     chosen = {name: ParameterValue(given[key], value_type=str) for key, (name, _) in TEXTS.items() if given[key]}
     chosen |= {name: is_on(context, key) for key, (name, _) in SWITCHES.items() if given[key]}
@@ -80,7 +85,7 @@ def nodes(context: LaunchContext) -> list[Node]:
         return Node(package="duskloc_ros", executable=executable, **options)
 
     pose = [("duskloc/pose", given["pose_topic"])]
-    started = [node(name, [given["params_file"], chosen], pose) for name in LAYOUTS[given["layout"]]]
+    started = [node(name, [*files, chosen], pose) for name in LAYOUTS[given["layout"]]]
     shared = {name: chosen[name] for name in ("use_sim_time", "autostart", "source.calibration") if name in chosen}
     if given["camera"]:
         camera = {"device": ParameterValue(given["camera"], value_type=str), **shared}

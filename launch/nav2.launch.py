@@ -7,6 +7,10 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node, PushRosNamespace
 from launch_ros.parameter_descriptions import ParameterValue
+from nav2_common.launch import ReplaceString
+
+# Since Kilted, Nav2's parameters hold these words, which only its bringup_launch.py is sure to replace.
+ZONES = {"KEEPOUT_ZONE_ENABLED": "use_keepout_zones", "SPEED_ZONE_ENABLED": "use_speed_zones"}
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -19,6 +23,11 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("use_sim_time", default_value="false", description="Take the time from /clock."),
             DeclareLaunchArgument("planar", default_value="true", description="Keep the base on the floor."),
             DeclareLaunchArgument("pose_topic", default_value="amcl_pose", description="The fused pose."),
+            DeclareLaunchArgument("answer_as_amcl", default_value="true", description="Serve amcl/get_state."),
+            *(
+                DeclareLaunchArgument(name, default_value="false", description="True if you start its mask's servers.")
+                for name in ZONES.values()
+            ),
             IncludeLaunchDescription(PythonLaunchDescriptionSource(str(localize))),
             OpaqueFunction(function=nav2),
         ]
@@ -30,13 +39,13 @@ def nav2(context: LaunchContext) -> list[GroupAction]:
     given, bringup = context.launch_configurations, get_package_share_path("nav2_bringup")
     clock = {"use_sim_time": ParameterValue(LaunchConfiguration("use_sim_time"), value_type=bool)}
     grid = {"yaml_filename": ParameterValue(given["grid"], value_type=str)}
-    navigation = {
-        "namespace": given["namespace"],
-        "params_file": given["nav2_params_file"] or str(bringup / "params" / "nav2_params.yaml"),
-        "autostart": "true",
-    }
+    # Since Lyrical, navigation_launch.py pushes the namespace too. An absolute one is not doubled by that.
+    namespace = f"/{given['namespace'].strip('/')}".rstrip("/")
+    words = {word: given[name] for word, name in ZONES.items()} | {"<robot_namespace>": namespace}
+    parameters = given["nav2_params_file"] or str(bringup / "params" / "nav2_params.yaml")
+    navigation = {"namespace": namespace, "params_file": ReplaceString(parameters, words), "autostart": "true"}
     actions = [
-        PushRosNamespace(given["namespace"]),
+        PushRosNamespace(namespace),
         Node(
             package="nav2_map_server",
             executable="map_server",

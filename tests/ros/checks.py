@@ -2,12 +2,17 @@
 
 import sys
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
+from time import sleep
 
 import numpy as np
+from rclpy.qos import qos_profile_system_default
+from std_msgs.msg import Bool
 from tf2_msgs.msg import TFMessage
 
-from duskloc.geometry import invert, separation
+from duskloc.geometry import invert, planar_pose, separation
+from duskloc.transforms import SECOND
 from duskloc_ros.convert import pose_from
 from duskloc_ros.harness import wait_for
 
@@ -71,3 +76,22 @@ def assert_stopped(robot, messages):
     before = len(messages)
     reports_pass(robot, 2)
     assert len(messages) == before
+
+
+def keep_asking(robot, sample):
+    """For when nothing says that the nodes listen again: the robot stands still, and sends until it is answered."""
+    known, standing = len(robot.statuses), (moved(sample, step / 1000) for step in count())
+    return wait_for(lambda: robot.statuses[known:] or robot.send(next(standing)) or sleep(0.3))[0]
+
+
+def moved(sample, seconds, x=0.0, yaw=0.0):
+    """The same image that much later, with the odometry of a robot that has driven on."""
+    odom_from_base = sample.odom_from_camera @ invert(sample.base_from_camera) @ planar_pose(x, 0, yaw)
+    stamp = sample.stamp + round(seconds * SECOND)
+    return replace(sample, stamp=stamp, odom_from_camera=odom_from_base @ sample.base_from_camera)
+
+
+def listen_to_lock(robot):
+    """Gives a function that waits for the lock to say that. As twist_mux does, it uses the system's default QoS."""
+    messages = robot.listen(Bool, "duskloc/lock", qos_profile_system_default)
+    return lambda locked: wait_for(lambda: next_of(messages).data == locked)

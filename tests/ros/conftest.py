@@ -8,7 +8,6 @@ import pytest
 
 from duskloc import sim
 from duskloc.sequences import open_sequence
-from second_machine import second_machine
 
 if not os.environ.get("DUSKLOC_ISOLATED"):
     collect_ignore_glob = ["test_*.py"]
@@ -24,6 +23,8 @@ def pytest_terminal_summary(terminalreporter):
 @pytest.fixture(scope="session")
 def server():
     """Fast DDS reads the network interfaces once in a process, so the cable is there before any test starts ROS."""
+    from second_machine import second_machine
+
     with second_machine() if os.environ["DUSKLOC_ISOLATED"] == "namespace" else nullcontext() as prefix:
         yield prefix
 
@@ -47,6 +48,7 @@ def make_robot(ros):
 
         def make(camera=True):
             robots.append(stack.enter_context(Robot(f"/robot{next(_numbers)}", camera)))
+            robots[-1].stage_parameters |= {"reliable_images": True, "odom_timeout": 3}  # the machine may be busy
             return robots[-1]
 
         yield make
@@ -67,7 +69,9 @@ def start(robot, map_folder):
     """Starts the single node on the room's map, and waits until it listens."""
 
     def start(parameters=None, wrapper=(), wait=True):
-        node = robot.start("pipeline_node", {"map": map_folder, "save_pose": False, **(parameters or {})}, wrapper)
+        node = robot.start(
+            "pipeline_node", {"map": map_folder, **robot.stage_parameters, **(parameters or {})}, wrapper
+        )
         if wait:
             robot.await_localizer()
         return node

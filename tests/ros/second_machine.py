@@ -3,7 +3,8 @@
 import json
 import subprocess
 from contextlib import contextmanager
-from time import sleep
+
+from duskloc_ros.harness import wait_for
 
 
 def ip(command, on=()):
@@ -26,6 +27,5 @@ def second_machine():
             ip(f"address add {address}/24 dev {name}", on)
             ip(f"link set {name} up", on)
         ip("link set lo up", there)
-        while "state UP" not in ip("link show robot") or "state UP" not in ip("link show server", there):
-            sleep(0.05)
+        wait_for(lambda: "state UP" in ip("link show robot") and "state UP" in ip("link show server", there))
         yield there

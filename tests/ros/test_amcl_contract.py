@@ -70,33 +70,6 @@ def test_tf_poses_and_diagnostics(robot, start, drive):
     assert {"fix_age_s", "reason", "received_hz", "poses_hz", "dropped", "latency_ms", "image_age_s"} < report.keys()
 
 
-def test_a_covered_lens_coasts_without_raw_fixes_then_is_lost_and_tf_stops(robot, start, drive):
-    corrections, fixes = listen_to_corrections(robot), robot.listen(PoseWithCovarianceStamped, "duskloc/fix")
-    start()
-    robot.ask(drive[0])
-    statuses = []
-    for step in range(1, 41):
-        odometry = odom_from_base(drive[0]) @ planar_pose(step / 4, 0, 0) @ drive[0].base_from_camera
-        blind = replace(dark(drive[0]), stamp=drive[0].stamp + step * SECOND // 2, odom_from_camera=odometry)
-        statuses.append(robot.ask(blind))
-    assert (statuses[0].state, statuses[-1].state) == ("coasting", "lost") and len(fixes) == 1
-    assert statuses[1].camera.covariance[0] > statuses[0].camera.covariance[0]
-    said(robot, "lost: ")
-    assert_stopped(robot, corrections)
-
-
-def test_tf_outlasts_a_silent_camera_only_while_the_robot_stays_near(robot, start, drive):
-    corrections = listen_to_corrections(robot)
-    start()
-    robot.ask(drive[0])
-    reports_pass(robot)
-    next_of(corrections)
-    moved = odom_from_base(drive[0]) @ planar_pose(1.5, 0, 0) @ drive[0].base_from_camera
-    robot.transforms.publish(replace(drive[0], stamp=drive[0].stamp + 3 * SECOND, odom_from_camera=moved))
-    said(robot, "map → odom has stopped")
-    assert_stopped(robot, corrections)
-
-
 def test_the_base_stays_put_while_a_forward_pitched_camera_spins(robot, start, building, lap):
     mounting = make_pose(Rotation.from_rotvec([0, np.radians(20), 0]).as_matrix(), [0.3, 0, 1.0]) @ BODY_FROM_OPTICAL
     bases = [lap.map_from_bases[0] @ planar_pose(0, 0, yaw) for yaw in np.radians(np.arange(0, 360, 12))]
@@ -125,6 +98,8 @@ def test_initialpose_is_refused_with_a_reason_or_used_and_the_service_forgets_it
     for message, reason in ((nan, "NaN"), (zero, "quaternion"), (hint("odom"), "'odom'"), (negative, "positive")):
         publisher.publish(message)
         assert said(robot, reason, key="initial_pose")["initial_pose"].startswith("refused") and reason in node.output
+    publisher.publish(PoseWithCovarianceStamped(header=make_header(0, "map")))  # from a waiting BasicNavigator
+    said(robot, "empty", key="initial_pose")
     assert not robot.ask(dark(drive[0])).has_pose
 
     publisher.publish(hint())

@@ -31,7 +31,7 @@ def answer(robot, publisher, message):
 def test_padded_rows_and_big_endian_give_the_same_pixels_and_a_short_buffer_is_counted(robot, start, drive):
     enhanced = robot.listen(Image, "duskloc/enhanced/image")
     publisher = robot.publisher(Image, "camera/image_raw", 5)
-    start({"enhance.method": "none", "reliable_images": True})
+    start({"enhance.method": "none"})
     colour = np.pad(drive[0].frame.image, ((0, 0), (0, 1), (0, 0)))
     rows = np.pad(colour[..., ::-1].reshape(480, -1), ((0, 0), (0, 1984 - 3 * 641)), constant_values=255)
     deep = colour[..., 1].astype(np.uint16) * 3
@@ -56,7 +56,7 @@ def test_padded_rows_and_big_endian_give_the_same_pixels_and_a_short_buffer_is_c
 
 def test_no_focal_length_is_guessed_and_the_last_valid_camera_info_is_kept(robot, start, drive):
     images, infos = robot.publisher(Image, "camera/image_raw", 5), robot.publisher(CameraInfo, "camera/camera_info", 5)
-    start({"reliable_images": True})
+    start()
 
     def show(sample):
         return answer(robot, images, image_message(sample.frame.image, header_of(sample)))
@@ -90,12 +90,13 @@ def test_compressed_only_best_effort_images_with_camera_info_sent_once_before_th
         camera_message(drive[0].frame.camera, header_of(drive[0]))
     )
     publisher = robot.publisher(CompressedImage, "camera/image_raw/compressed", qos_profile_sensor_data)
-    robot.start_stages("single", {"map": map_folder})
+    robot.start_stages("single", {"map": map_folder, "reliable_images": False})
     said(robot, "/compressed", key="topic")
     robot.await_localizer()
     data = array("B", cv2.imencode(".png", drive[0].frame.image)[1].tobytes())
-    status = answer(robot, publisher, CompressedImage(header=header_of(drive[0]), format="png", data=data))
-    assert_localized(status, drive[0])
+    message = CompressedImage(header=header_of(drive[0]), format="png", data=data)
+    wait_for(lambda: robot.statuses or publisher.publish(message) or sleep(0.5))  # best effort may lose any one
+    assert_localized(robot.statuses[0], drive[0])
 
 
 def test_a_wrong_topic_is_named_with_the_right_one(robot, start):
@@ -117,17 +118,16 @@ def test_a_camera_that_slows_stops_and_returns_is_followed_unaided(robot, start,
 def test_images_that_get_lost_make_the_subscription_reliable(robot, start, drive):
     """CameraInfo without its images is how losing large messages looks from the subscriber's side."""
     infos = robot.publisher(CameraInfo, "camera/camera_info", 10)
-    start()
+    start({"reliable_images": False})
     said(robot, "best effort", key="qos")
-    while robot.diagnostics()["qos"] != "reliable":
-        infos.publish(camera_message(drive[0].frame.camera, header_of(drive[0])))
-        sleep(0.05)
+    info = camera_message(drive[0].frame.camera, header_of(drive[0]))
+    wait_for(lambda: robot.diagnostics()["qos"] == "reliable" or infos.publish(info))
     reports_pass(robot, 1)
     assert_localized(robot.ask(drive[0]), drive[0])
 
 
 def test_full_hd_at_30_hz_into_a_slow_stage_takes_the_newest_frame_and_counts_the_rest(robot, start, drive):
-    node = start({"reliable_images": True}, slowed(0.2))
+    node = start({}, slowed(0.2))
     first = drive[0]
     image = cv2.resize(first.frame.image[60:420], (1920, 1080), interpolation=cv2.INTER_NEAREST)
     lens = first.frame.camera

@@ -1,4 +1,4 @@
-"""The launch files, under the real launch_ros. Nav2 and robot_localization are stand-ins that print their arguments."""
+"""The launch files, under the real launch_ros. Nav2's and robot_localization's programs only print their settings."""
 
 import os
 import re
@@ -7,17 +7,20 @@ import subprocess
 import sys
 
 import pytest
+from ament_index_python.packages import get_package_share_path, get_packages_with_prefixes
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from lifecycle_msgs.srv import GetState
 
 from checks import (
     HERE,
     assert_localized,
     assert_near,
-    assert_stopped,
     base_of,
+    keep_asking,
     listen_to_corrections,
     next_of,
     reports_pass,
+    said,
 )
 from duskloc.score import score
 from duskloc.sequences import open_sequence, write_bag
@@ -26,34 +29,33 @@ from duskloc_ros.harness import wait_for
 
 pytest.importorskip("launch_ros")
 
-NAVIGATION = """
-from launch import LaunchDescription
-from launch.actions import LogInfo
-from launch.substitutions import LaunchConfiguration
-def generate_launch_description():
-    names = ("namespace", "params_file", "use_sim_time", "autostart")
-    return LaunchDescription([LogInfo(msg=[f"navigation {name}=", LaunchConfiguration(name)]) for name in names])
+STAND_IN = """#!/bin/sh
+echo "$(basename "$0") $*"
+for word; do if [ -f "$word" ]; then cat "$word"; fi; done
 """
+
+
+def started_programs():
+    """The packages and executables that our launch files start, and Nav2's, if it is installed."""
+    files = [get_package_share_path("duskloc_ros") / "launch" / f"{name}.launch.py" for name in ("ekf", "nav2")]
+    if "nav2_bringup" in get_packages_with_prefixes():
+        files.append(get_package_share_path("nav2_bringup") / "launch" / "navigation_launch.py")
+    return re.findall(r"package=.(\w+).,\s+executable=.(\w+)", "".join(file.read_text() for file in files))
 
 
 @pytest.fixture
 def launch(ros, tmp_path):
     prefix, log, processes = tmp_path / "prefix", tmp_path / "launch.log", []
-    programs = {"nav2_map_server": "map_server", "nav2_lifecycle_manager": "lifecycle_manager"}
-    for package, program in (programs | {"robot_localization": "ekf_node", "nav2_bringup": "unused"}).items():
-        files = {
-            f"share/ament_index/resource_index/packages/{package}": "",
-            f"share/{package}/launch/navigation_launch.py": NAVIGATION,
-            f"lib/{package}/{program}": f'#!/bin/sh\necho {program} "$@"\n',
-        }
-        for name, text in files.items():
+    for package, program in started_programs():
+        for name in (f"share/ament_index/resource_index/packages/{package}", f"lib/{package}/{program}"):
             (prefix / name).parent.mkdir(parents=True, exist_ok=True)
-            (prefix / name).write_text(text)
+            (prefix / name).write_text(STAND_IN)
             (prefix / name).chmod(0o755)
     environment = os.environ | {"AMENT_PREFIX_PATH": f"{prefix}:{os.environ['AMENT_PREFIX_PATH']}"}
 
     def launch(file, **arguments):
         arguments["sigterm_timeout"] = 50  # for a busy machine
+        arguments["reliable_images"] = True
         command = [sys.executable, "-u", HERE / "launcher.py", file, *(f"{k}:={v}" for k, v in arguments.items())]
         with log.open("w") as out:
             processes.append(subprocess.Popen(command, env=environment, stdout=out, stderr=out, start_new_session=True))
@@ -80,11 +82,7 @@ def test_a_killed_stage_comes_back_and_ctrl_c_ends_all_cleanly(robot, launch, ma
     assert_localized(robot.ask(drive[0]), drive[0])
     os.kill(int(re.search(r"localize_node-\d\]: process started with pid \[(\d+)", launch.output())[1]), signal.SIGKILL)
     wait_for(lambda: robot.diagnostics("duskloc_localize").get("processed") == "0" and "died" in launch.output())
-    for sample in drive[1:]:
-        if len(robot.statuses) == 1:
-            robot.send(sample)
-            reports_pass(robot, 1, "duskloc_localize")
-    assert_localized(robot.statuses[1], {sample.stamp: sample for sample in drive}[stamp_of(robot.statuses[1].header)])
+    assert_localized(keep_asking(robot, drive[1]), drive[1])
     assert robot.diagnostics("duskloc_enhance")["method"] == "gain"
 
     os.killpg(process.pid, signal.SIGINT)
@@ -106,26 +104,32 @@ def test_replay_gives_right_poses_on_real_dark_images(make_robot, launch, cli, d
     assert result.fine >= 90 and result.wrong == 0
 
 
-def test_nav2_gets_amcl_pose_tf_and_its_own_parameters(robot, launch, map_folder, drive):
+@pytest.mark.skipif("nav2_bringup" not in get_packages_with_prefixes(), reason="Nav2 is not installed")
+def test_nav2_gets_amcls_pose_and_state_tf_and_parameters_that_it_can_read(robot, launch, map_folder, drive):
     poses, corrections = robot.listen(PoseWithCovarianceStamped, "amcl_pose"), listen_to_corrections(robot)
     launch("nav2.launch.py", map=map_folder, grid="grid.yaml", namespace=robot.namespace[1:])
     robot.await_localizer()
+    assert robot.call(GetState, "amcl/get_state").current_state.label == "active"
     robot.ask(drive[0])
     next_of(corrections)
-    assert_near(pose_from(poses[0].pose.pose), base_of(drive[0]))
-    assert abs(poses[0].pose.pose.position.z) < 1e-9
+    assert_near(pose_from(wait_for(lambda: poses)[0].pose.pose), base_of(drive[0]))
+    wait_for(lambda: launch.output().count("finished cleanly") == launch.output().count("process started") - 1)
     output = launch.output()
-    assert re.search(rf"map_server --ros-args .*__ns:={robot.namespace}\b", output)
-    assert "nav2_bringup/params/nav2_params.yaml" in output and "navigation use_sim_time=false" in output
+    assert set(re.findall(r"__ns:=(\S+)", output)) == {robot.namespace}
+    assert re.search(rf"controller_server-\d+\] {robot.namespace}:\n", output) and "local_costmap" in output
+    assert not re.search("_ZONE_ENABLED|<robot_namespace>", output)
 
 
-def test_the_ekf_gets_raw_fixes_and_owns_tf(robot, launch, map_folder, drive):
+def test_the_ekf_gets_raw_fixes_and_leaves_tf_to_the_localizer(robot, launch, map_folder, drive):
     fixes, corrections = robot.listen(PoseWithCovarianceStamped, "duskloc/fix"), listen_to_corrections(robot)
     launch("ekf.launch.py", map=map_folder, namespace=robot.namespace)
     robot.await_localizer()
+    reports_pass(robot)
+    assert not corrections
     robot.ask(drive[0])
-    assert_stopped(robot, corrections)
-    assert len(fixes) == 1 and not corrections and re.search("ekf_node --ros-args .*ekf.yaml", launch.output())
+    said(robot, f"does not follow {robot.namespace}/odometry/map")
+    assert len(fixes) == 1 and next_of(corrections) and re.search("ekf_node --ros-args .*ekf.yaml", launch.output())
+    assert re.findall(r"publish_tf: (\w+)", launch.output()) == ["false", "false"]
 
 
 def test_the_camera_node_is_started_and_a_missing_map_ends_the_launch(make_robot, launch, tmp_path):

@@ -4,7 +4,6 @@ import json
 import shutil
 import signal
 from dataclasses import replace
-from time import sleep
 
 import pytest
 from lifecycle_msgs.msg import Transition
@@ -12,7 +11,7 @@ from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.parameter import Parameter
 
-from checks import assert_localized, assert_near, assert_stopped, listen_to_corrections, next_of, said
+from checks import assert_localized, assert_near, assert_stopped, keep_asking, listen_to_corrections, next_of, said
 from duskloc import load_config, sim
 from duskloc.geometry import planar_pose, pose_from_tum
 from duskloc.mapping import build_map
@@ -20,9 +19,9 @@ from duskloc_ros.convert import pose_from
 from duskloc_ros.harness import wait_for
 
 
-def set_parameter(robot, name, value):
+def set_parameter(robot, name, value, node="duskloc"):
     parameter = Parameter(name, value=value).to_parameter_msg()
-    return robot.call(SetParameters, "duskloc/set_parameters", parameters=[parameter]).results[0]
+    return robot.call(SetParameters, f"{node}/set_parameters", parameters=[parameter]).results[0]
 
 
 def test_a_lifecycle_manager_can_drive_it(robot, start, drive):
@@ -73,6 +72,18 @@ def test_the_map_changes_without_a_restart_and_a_bad_change_is_refused(robot, st
 
 
 @pytest.mark.parametrize(
+    ("layout", "node", "name"), [("single", "duskloc", "odom_topic"), ("separate", "duskloc_enhance", "image_topic")]
+)
+def test_a_change_that_loads_but_cannot_be_connected_is_undone(robot, map_folder, drive, layout, node, name):
+    robot.start_stages(layout, {"map": map_folder})
+    robot.await_localizer()
+    result = set_parameter(robot, name, "/diagnostics", node)  # a topic that the node has with another type
+    assert not result.successful and "another type" in result.reason
+    assert robot.call(GetParameters, f"{node}/get_parameters", names=[name]).values[0].string_value != "/diagnostics"
+    assert_localized(keep_asking(robot, drive[0]), drive[0])
+
+
+@pytest.mark.parametrize(
     ("parameters", "reason"),
     [
         ({"map": ""}, "the parameter `map` must name"),
@@ -100,10 +111,7 @@ def test_a_killed_node_resumes_from_its_saved_pose_but_not_on_another_map(robot,
     robot.reports.clear()
     node = start(saving)
     said(robot, "restored", key="initial_pose")
-    answers = len(robot.statuses)
-    # The killed node lingers in the graph, so nothing says when the new one listens: keep sending.
-    wait_for(lambda: robot.statuses[answers:] or robot.send(drive[9]) or sleep(0.5))
-    assert_localized(robot.statuses[answers], drive[9])
+    assert_localized(keep_asking(robot, drive[9]), drive[9])  # the killed node lingers in the graph
     assert node.stop() == 0
     assert_near(pose_from_tum(json.loads(file.read_text())["map_from_camera"]), drive[9].map_from_camera)
 
@@ -115,7 +123,5 @@ def test_a_killed_node_resumes_from_its_saved_pose_but_not_on_another_map(robot,
 def test_repeated_ctrl_c_in_the_middle_of_work_exits_cleanly(robot, start, drive):
     node = start()
     robot.send(drive[0])
-    while node.process.poll() is None:
-        node.process.send_signal(signal.SIGINT)
-        sleep(0.01)
+    wait_for(lambda: node.process.poll() is not None or node.process.send_signal(signal.SIGINT))
     assert node.process.returncode == 0 and "ERROR" not in node.output

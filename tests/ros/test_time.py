@@ -1,7 +1,7 @@
 """Slow inference, odd stamps, and the clock of a bag."""
 
 from dataclasses import replace
-from time import sleep
+from itertools import count
 
 from rosgraph_msgs.msg import Clock
 
@@ -62,10 +62,8 @@ def test_tf_and_diagnostics_keep_their_rate_through_long_inference(robot, start,
     next_of(corrections)
     edges, reports = len(corrections), len(robot.reports["duskloc"])
     robot.send(drive[1])
-    tick = 0
-    while len(robot.statuses) < 2:
-        robot.transforms.publish(replace(drive[1], stamp=drive[1].stamp + (tick := tick + 1) * SECOND // 100))
-        sleep(0.01)
+    odometry = (replace(drive[1], stamp=drive[1].stamp + tick * SECOND // 50) for tick in count(1))
+    wait_for(lambda: len(robot.statuses) == 2 or robot.transforms.publish(next(odometry)))
     # Blocked, both would be zero. Unhindered, they are 200 and 2.
     assert len(corrections) - edges > 50 and len(robot.reports["duskloc"]) - reports >= 1
 

@@ -58,13 +58,17 @@ class StageSettings(NodeSettings):
     odom_timeout: float = Field(0.1, ge=0, le=10)
     """Seconds that an image waits for the odometry to reach its stamp."""
     tf_broadcast: bool = True
-    """Publish `map → odom`. Turn it off when an EKF does."""
+    """Publish `map → odom`."""
+    filter_topic: str | None = None
+    """An EKF's `Odometry` in the map's frame. `map → odom` follows it while the pose can be trusted and both agree."""
     transform_tolerance: float = Field(1.0, ge=0, le=60)
     """Seconds by which `map → odom` is dated ahead."""
     tf_rate: float = Field(20.0, gt=0, le=200)
     """How often `map → odom` is published, in Hz."""
     blind_distance: float = Field(1.0, gt=0)
-    """Metres that the robot may travel while no images arrive before `map → odom` stops."""
+    """Metres that the robot may travel while no images arrive before `map → odom` stops. A quarter turn does too."""
+    answer_as_amcl: bool = False
+    """Serve `amcl/get_state`, which Nav2's `BasicNavigator` waits for."""
     set_initial_pose: bool = False
     """Start from `initial_pose`, the base in the map, and not from the saved pose."""
     initial_pose: InitialPose = InitialPose()

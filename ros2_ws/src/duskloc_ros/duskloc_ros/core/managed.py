@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from threading import Event
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
@@ -26,6 +26,17 @@ from duskloc_ros.settings import STAGE_SECTIONS, NodeSettings, StageSettings
 
 Connect = Callable[[Wiring], None]
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
+
+
+class _Loaded(NamedTuple):
+    settings: NodeSettings
+    config: Config
+    connect: Connect
+    device: str
+
+
+def _describe(error: Exception) -> str:
+    return str(error) if isinstance(error, DusklocError | OSError) else repr(error)
 
 
 class ManagedNode(LifecycleNode):
@@ -63,9 +74,8 @@ class ManagedNode(LifecycleNode):
         super().__init__(self.name, automatically_declare_parameters_from_overrides=True)
         self.stop, self.failure = stop, ""
         self._given = parameters.declare(self, self.settings_model, self.sections)
-        self._connect: Connect | None = None
+        self._loaded: _Loaded | None = None
         self._wiring, self._active = Wiring(self), False
-        self._device = ""
         self._unshown: tuple[NodeSettings | Config, ...] = ()
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.create_timer(1.0, self._report, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -75,28 +85,22 @@ class ManagedNode(LifecycleNode):
         log.setLevel(logging.INFO)
 
     def fail(self, error: Exception) -> TransitionCallbackReturn:
-        self.failure = str(error) if isinstance(error, DusklocError | OSError) else repr(error)
+        self.failure = _describe(error)
         self.get_logger().error(self.failure)
         return FAILURE
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            self._load(self._given)
+            self._use(self._load(self._given))
         except Exception as error:  # rclpy would swallow it without a word
             return self.fail(error)
         return SUCCESS
 
     def on_activate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
-        assert self._connect
-        self._wiring.close()
-        self._wiring, self._active = Wiring(self), False
         try:
-            self._connect(self._wiring)
+            self._wire(eager=False)
         except Exception as error:
-            self._wiring.close()
             return self.fail(error)
-        self._wiring.health.set(inference_device=self._device)
-        self._active = True
         return SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -105,12 +109,12 @@ class ManagedNode(LifecycleNode):
         return SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self._connect = None
+        self._loaded = None
         return self.on_deactivate(state)
 
     on_shutdown = on_cleanup
 
-    def _load(self, given: dict[str, Any]) -> None:
+    def _load(self, given: dict[str, Any]) -> _Loaded:
         settings, overrides = parameters.split(given, self.settings_model, self.sections)
         for name, topic in settings:
             if name.endswith("_topic") and topic:
@@ -119,10 +123,11 @@ class ManagedNode(LifecycleNode):
         map_ = Map.open(folder.expanduser()) if folder else None
         stored = map_.config.model_dump() if map_ and not preset else {}
         config = load_config(preset or "default", stored, overrides)
-        self._connect = self.load(settings, config, map_)
-        self._device = "+".join(sorted(devices_in_use())) or "cpu"
-        limit_threads(config.runtime.threads)
-        self._unshown, self.failure = (settings, config), ""
+        return _Loaded(settings, config, self.load(settings, config, map_), "+".join(sorted(devices_in_use())) or "cpu")
+
+    def _use(self, loaded: _Loaded) -> None:
+        limit_threads(loaded.config.runtime.threads)
+        self._loaded, self._unshown, self.failure = loaded, (loaded.settings, loaded.config), ""
 
     def _check_topic(self, name: str, topic: str) -> None:
         try:
@@ -130,21 +135,37 @@ class ManagedNode(LifecycleNode):
         except ValueError as error:
             raise DusklocError(f"bad parameter {name}: {topic!r} is not a valid topic name") from error
 
+    def _wire(self, eager: bool) -> None:
+        assert self._loaded
+        self._wiring.close()
+        self._wiring, self._active = Wiring(self, eager), False
+        try:
+            self._loaded.connect(self._wiring)
+        except Exception:
+            self._wiring.close()
+            raise
+        self._wiring.health.set(inference_device=self._loaded.device)
+        self._active, self.failure = True, ""
+
     def _change(self, changes: list[Parameter]) -> SetParametersResult:
-        """A change that does not load is refused, and the node goes on as it was."""
+        """A change that does not load or connect is refused, and the node goes on with the settings that it had."""
         if not (changed := parameters.user_values(changes)):
             return SetParametersResult(successful=True)
-        given = self._given | changed
+        given, loaded, active = self._given | changed, self._loaded, self._active
         try:
-            if self._connect:
-                self._load(given)
+            if loaded:
+                self._use(self._load(given))
             else:
                 parameters.split(given, self.settings_model, self.sections)
-        except (DusklocError, OSError) as error:
-            return SetParametersResult(successful=False, reason=str(error))
+            if active:
+                self._wire(eager=True)
+        except Exception as error:
+            if loaded:
+                self._use(loaded)
+            if active and not self._active:
+                self.on_activate(None)
+            return SetParametersResult(successful=False, reason=_describe(error))
         self._given = given
-        if self._active:
-            self.on_activate(None)
         return SetParametersResult(successful=True)
 
     def _report(self) -> None:

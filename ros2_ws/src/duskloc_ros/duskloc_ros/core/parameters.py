@@ -10,8 +10,8 @@ from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from duskloc.cli.options import parameters
 from duskloc.config import Config
+from duskloc.config.section import parameters
 from duskloc.errors import DusklocError
 
 Model = TypeVar("Model", bound=BaseModel)

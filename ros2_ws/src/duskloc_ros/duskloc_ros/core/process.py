@@ -44,7 +44,7 @@ def _on_signals(handler: Callable[..., None] | signal.Handlers) -> None:
 
 def use_dds_profile() -> None:
     """Ours, unless the user has chosen transports. Under ROS_LOCALHOST_ONLY, ours would open the network again."""
-    chosen = any(name in os.environ for name in (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"))
+    chosen = any(os.environ.get(name) for name in (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"))
     if not chosen and os.environ.get("ROS_LOCALHOST_ONLY") != "1":
         profile = get_package_share_path("duskloc_ros") / "config" / "fastdds.xml"
         os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(profile)))

@@ -6,12 +6,14 @@ from typing import Any
 
 from rclpy.client import Client
 from rclpy.clock import Clock, ClockType
+from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.subscription import Subscription
 from rclpy.timer import Timer
 
+from duskloc.errors import DusklocError
 from duskloc_ros.core.health import Health
 
 ENHANCED_IMAGE = "duskloc/enhanced/image"
@@ -28,9 +30,10 @@ TF_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 class Wiring(ExitStack):
     """Things end in reverse order, so a thread that is started last stops before what it uses."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, eager: bool = False) -> None:
+        """An `eager` one puts nothing off, so that whoever changed a parameter hears of every fault."""
         super().__init__()
-        self.node = node
+        self.node, self._eager = node, eager
         self.health = Health(node.get_logger())
 
     def now(self) -> int:
@@ -43,7 +46,10 @@ class Wiring(ExitStack):
         return publisher
 
     def subscribe(self, kind: type, topic: str, receive: Callable[[Any], None], qos: QoSProfile | int) -> Subscription:
-        subscription = self.node.create_subscription(kind, topic, receive, qos)
+        try:
+            subscription = self.node.create_subscription(kind, topic, receive, qos)
+        except rclpy_implementation.RCLError as error:  # rcl overwrites the reason with "invalid allocator"
+            raise DusklocError(f"cannot subscribe to {topic} as {kind.__name__}: has it another type?") from error
         self.callback(self.node.destroy_subscription, subscription)
         return subscription
 
@@ -63,13 +69,19 @@ class Wiring(ExitStack):
 
     def once_wanted(self, output: Publisher, start: Callable[[], object]) -> None:
         """Calls `start` when `output` first has a subscriber, so a chain takes no image until all of it is joined."""
+        if self._eager:
+            start()
+            return
 
         def check() -> None:
             wanted = output.get_subscription_count()
             self.health.set(state="running" if wanted else f"waiting for a subscriber to {output.topic_name}")
             if wanted:
                 timer.cancel()
-                start()
+                try:
+                    start()
+                except Exception as error:
+                    self.health.problem("input", str(error), serious=True)
 
         timer = self.every(0.05, check)
 

@@ -30,8 +30,8 @@ class ImageTopic:
         self._wiring, self._node, self._info, self._deliver = wiring, wiring.node, info, receive
         self._topic = topic
         self._images, self._infos_before = 0, 0
+        self._subscription = wiring.enter_context(Wiring(wiring.node))
         self._subscribe(self._topic, Image, reliable)
-        wiring.callback(lambda: self._node.destroy_subscription(self._subscription))
         wiring.every(0.5, self._follow)
 
     def explain_silence(self) -> str:
@@ -49,7 +49,8 @@ class ImageTopic:
 
     def _subscribe(self, topic: str, kind: type, reliable: bool) -> None:
         qos = NEWEST if reliable else qos_profile_sensor_data
-        self._subscription = self._node.create_subscription(kind, topic, self._receive, qos)
+        self._subscription.close()
+        self._subscription.subscribe(kind, topic, self._receive, qos)
         self._choice = topic, kind, reliable
         self._wiring.health.set(topic=topic, qos="reliable" if reliable else "best effort")
 
@@ -67,6 +68,5 @@ class ImageTopic:
                 offered = all(p.qos_profile.reliability == ReliabilityPolicy.RELIABLE for p in publishers)
                 choice = topic, KINDS[publishers[0].topic_type], offered and (losing or self._choice[2])
                 if choice != self._choice:
-                    self._node.destroy_subscription(self._subscription)
                     self._subscribe(*choice)
                 return

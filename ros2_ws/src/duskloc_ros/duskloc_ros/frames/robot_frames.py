@@ -28,7 +28,7 @@ class RobotFrames:
         self._changed = Condition()
         self._tree = TransformTree(HISTORY)
         self._camera = ""
-        self._odometry_stamp, self._odometry_heard = 0, -ALIVE
+        self.odometry_stamp, self._odometry_heard = 0, -ALIVE
         wiring.subscribe(TFMessage, "/tf_static", lambda message: self._receive(message, static=True), TF_STATIC)
         wiring.subscribe(TFMessage, "/tf", lambda message: self._receive(message, static=False), TF)
         if settings.odom_topic:
@@ -40,22 +40,23 @@ class RobotFrames:
         with self._changed:
             self._camera = camera.lstrip("/")
             if monotonic() - self._odometry_heard < ALIVE:
-                self._changed.wait_for(lambda: self._odometry_stamp >= stamp, self._settings.odom_timeout)
+                self._changed.wait_for(lambda: self.odometry_stamp >= stamp, self._settings.odom_timeout)
             mounting = self._look_up("mounting", base, stamp, "only the camera's pose is published")
             if odom == base:
                 return None, mounting
             return self._look_up("odometry", odom, stamp, "there is no odometry and no map → odom"), mounting
 
-    def latest_odometry(self) -> Pose | None:
-        """`odom_from_base` as last heard."""
+    def odometry(self, stamp: int | None = None) -> Pose | None:
+        """`odom_from_base`; by default, as last heard."""
+        odom, base = self._settings.odom_frame_id, self._settings.base_frame_id
         with self._changed, suppress(DusklocError):
-            return self._tree.lookup(self._settings.odom_frame_id, self._settings.base_frame_id, self._odometry_stamp)
+            return self._tree.lookup(odom, base, stamp or self.odometry_stamp)
         return None
 
     def forget_motion(self) -> None:
         with self._changed:
             self._tree.clear()
-            self._odometry_stamp = 0
+            self.odometry_stamp = 0
 
     def _look_up(self, subject: str, frame: str, stamp: int, consequence: str) -> Pose | None:
         try:
@@ -85,7 +86,7 @@ class RobotFrames:
             return
         is_odometry = parent == self._settings.odom_frame_id and not static
         with self._changed:
-            if is_odometry and stamp < self._odometry_stamp - SECOND:  # a bag that loops without /clock
+            if is_odometry and stamp < self.odometry_stamp - SECOND:  # a bag that loops without /clock
                 self.forget_motion()
             try:
                 self._tree.add(parent, child, stamp, pose_from(message), static=static)
@@ -93,7 +94,7 @@ class RobotFrames:
                 self._health.set(bad_transform=f"{parent} → {child}: {error}")
                 return
             if is_odometry:
-                self._odometry_stamp, self._odometry_heard = max(stamp, self._odometry_stamp), monotonic()
+                self.odometry_stamp, self._odometry_heard = max(stamp, self.odometry_stamp), monotonic()
                 self._changed.notify()
 
     def _matters(self, child: str) -> bool:

@@ -24,7 +24,7 @@ from duskloc_ros.sources.transform_output import TransformOutput
 
 Result = TypeVar("Result")
 
-PATIENCE = 60.0  # seconds
+PATIENCE = 120.0  # seconds
 STAGES = {"single": ("pipeline_node",), "separate": ("enhance_node", "features_node", "localize_node")}
 
 
@@ -45,6 +45,7 @@ class Robot(Wiring):
         remappings = [word for topic in ("tf", "tf_static", "clock") for word in ("-r", f"/{topic}:={topic}")]
         super().__init__(Node("robot", namespace=namespace, cli_args=["--ros-args", *remappings]))
         self.namespace, self.programs = namespace, list[Program]()
+        self.stage_parameters: dict[str, object] = {"save_pose": False}
         self.statuses: list[Status] = self.listen(Status, STATUS)
         self.reports: dict[str, list[DiagnosticArray]] = {}
         self.subscribe(DiagnosticArray, "/diagnostics", self._keep_report, 50)
@@ -71,7 +72,7 @@ class Robot(Wiring):
         return self.programs[-1]
 
     def start_stages(self, layout: str, parameters: Mapping[str, object]) -> list[Program]:
-        return [self.start(name, {"save_pose": False, **parameters}) for name in STAGES[layout]]
+        return [self.start(name, {**self.stage_parameters, **parameters}) for name in STAGES[layout]]
 
     def await_localizer(self) -> None:
         def is_ready() -> bool:

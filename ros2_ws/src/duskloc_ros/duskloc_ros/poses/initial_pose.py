@@ -11,7 +11,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose, move_covariance, planar_pose, pose_from_tum, tum_from_pose
 from duskloc.maps import Map
-from duskloc_ros.convert import pose_from
+from duskloc_ros.convert import pose_from, stamp_of
 from duskloc_ros.core.wiring import Wiring
 from duskloc_ros.settings import InitialPose, StageSettings
 
@@ -40,6 +40,9 @@ def hint_from_message(message: PoseWithCovarianceStamped, map_frame: str) -> Hin
     if message.header.frame_id.lstrip("/") != map_frame:
         raise DusklocError(f"it is in the frame {message.header.frame_id!r}, not {map_frame!r}")
     pose, covariance = pose_from(message.pose.pose), np.array(message.pose.covariance).reshape(6, 6)
+    # BasicNavigator sends this while it waits, when its script has set no pose. It would put the robot at the origin.
+    if not stamp_of(message.header) and not covariance.any() and (pose == np.eye(4)).all():
+        raise DusklocError("it is an empty message; to mean the origin, give it a stamp or a covariance")
     if not np.isfinite(covariance).all():
         raise DusklocError("its covariance holds NaN or infinity")
     covariance = (covariance + covariance.T) / 2 + np.diag(UNSTATED * (covariance.diagonal() == 0))

@@ -6,6 +6,8 @@ from time import monotonic
 import numpy as np
 from duskloc_msgs.msg import Status
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from lifecycle_msgs.msg import State as LifecycleState
+from lifecycle_msgs.srv import GetState
 from rclpy.clock import JumpThreshold
 from rclpy.duration import Duration
 from rclpy.publisher import Publisher
@@ -36,6 +38,11 @@ def require_map(map_: Map | None) -> Map:
     return map_
 
 
+def _answer_active(request: GetState.Request, response: GetState.Response) -> GetState.Response:
+    response.current_state = LifecycleState(id=LifecycleState.PRIMARY_STATE_ACTIVE, label="active")
+    return response
+
+
 class Localization:
     """Called on the worker's thread, which alone touches the localizer. The executor leaves it requests."""
 
@@ -56,6 +63,7 @@ class Localization:
             self._requests.append(hint)
             self._health.set(initial_pose="restored from the last run")
         self._fixed: float | None = None
+        self._corrected = "", 0  # by which camera, and at what stamp
 
         self._pose = wiring.publisher(PoseWithCovarianceStamped, "duskloc/pose", LATCHED)
         self._fix = wiring.publisher(PoseWithCovarianceStamped, "duskloc/fix", 10)
@@ -63,6 +71,8 @@ class Localization:
         self._status = wiring.publisher(Status, STATUS, 10)
         wiring.subscribe(PoseWithCovarianceStamped, "initialpose", self._receive_pose, 10)
         wiring.service(Empty, "reinitialize_global_localization", self._reinitialize)
+        if settings.answer_as_amcl:
+            wiring.service(GetState, "amcl/get_state", _answer_active)
         wiring.every(0.5, self._report_fix_age)
         self._watch_clock()
         self._health.set(state=State.INITIALIZING.value, fix_age_s="never", map=map_.folder)
@@ -72,19 +82,22 @@ class Localization:
         self._serve_requests(base_from_camera)
         estimate = self._localizer(features, odom_from_camera, base_from_camera)
         if not self._requests:  # otherwise it has been disowned while it was worked out
-            self._correct(estimate.map_from_camera, odom_from_camera, base_from_camera)
+            self._correct(estimate, features.camera_name, odom_from_camera, base_from_camera)
             self._publish_poses(estimate, base_from_camera)
         self._report(features, estimate)
         self.views.show(features, estimate, base_from_camera, image)
 
-    def _correct(self, map_from_camera: Pose | None, odom_from_camera: Pose | None, mounting: Pose | None) -> None:
+    def _correct(self, estimate: Estimate, camera: str, odom_from_camera: Pose | None, mounting: Pose | None) -> None:
         if self._settings.odom_frame_id == self._settings.base_frame_id:
             odom_from_camera = mounting
-        if map_from_camera is None:
-            if self._tracking:
+        if estimate.map_from_camera is None or (estimate.fix and estimate.fix.is_keyframe_pose):
+            # Taken alone, one camera's blank wall says nothing against the pose that another has just given.
+            by, stamp = self._corrected
+            if self._tracking or by == camera or abs(estimate.stamp - stamp) > SECOND:
                 self._correction.clear()
         elif odom_from_camera is not None:
-            self._correction.set(map_from_camera @ invert(odom_from_camera))
+            self._correction.set(estimate.map_from_camera @ invert(odom_from_camera))
+            self._corrected = camera, estimate.stamp
 
     def _publish_poses(self, estimate: Estimate, base_from_camera: Pose | None) -> None:
         header = make_header(estimate.stamp, self._settings.global_frame_id)
