@@ -6,9 +6,11 @@ import numpy as np
 
 from duskloc import Camera, Map, load_config
 from duskloc.geometry import planar_pose
+from duskloc.mapping.build import first_manifest
 from duskloc.maps import Appearance
+from duskloc.maps.manifest import Run
 from duskloc.maps.survey import Rig, Survey, pack_depth, pack_image
-from duskloc.maps.writer import claim, commit
+from duskloc.maps.writer import claim, commit, stage_run
 
 CAMERA = Camera(64, 48, 50.0, 50.0, 31.5, 23.5, "plumb_bob", (0.1, -0.02, 0.0, 0.0, 0.0))
 
@@ -27,7 +29,7 @@ def random_map(seed: int = 0, count: int = 3, settings: dict | None = None) -> M
     return Map(
         load_config("default", {"features": {"method": "orb"}, "localize": {"method": "place"}}, settings or {}),
         "random:1",
-        Survey(stamps, poses, (Rig(64, 48, CAMERA),) * count, images, depths),
+        Survey(stamps, poses, (Rig(64, 48, CAMERA),) * count, images, depths, *np.full((2, count, 4, 4), np.nan)),
         poses,
         unit_rows(generator, count, 32),
         appearance=Appearance(
@@ -42,8 +44,12 @@ def random_map(seed: int = 0, count: int = 3, settings: dict | None = None) -> M
 
 def save_map(map_: Map, folder: Path, overwrite: bool = False) -> None:
     with claim(folder, overwrite):
-        commit(map_, folder)
+        commit(first_manifest(map_, stage_run(map_, Run(number=1, name="run"), folder)), folder)
 
 
 def contents(folder: Path) -> dict[str, bytes]:
-    return {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in (*folder.iterdir(), *folder.glob("runs/*/*"))
+        if path.is_file()
+    }

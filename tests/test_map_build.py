@@ -166,7 +166,7 @@ def test_a_map_is_rebuilt_with_another_extractor_and_no_recording(
     next(folder.glob("places-*")).write_bytes(b"")  # nor does it need the old features
     cli("map", "rebuild", folder, "--preset", "default")
     kept = {name: content for name, content in contents(quick_map).items() if name.startswith("survey.")}
-    assert kept.items() <= contents(folder).items() and not list(folder.glob("appearance.*"))
+    assert kept.items() <= contents(folder).items() and Map.open(folder).appearance is None
     query = next(iter(open_sequence(drive_folder, truth=True)))
     assert separation(Pipeline(Map.open(folder))(query.frame).map_from_camera, query.map_from_camera)[0] < 0.05
 

@@ -10,7 +10,6 @@ import pytest
 from duskloc import Map, Pipeline
 from duskloc.geometry import invert, separation, transform
 from duskloc.maps.manifest import FORMAT
-from duskloc.maps.reader import MapReader
 
 MAPS = Path(__file__).parents[1] / "maps"
 
@@ -38,4 +37,4 @@ def test_a_stored_map_is_rebuilt_with_todays_network(cli: Callable, stored: Path
 
 def test_every_part_is_documented() -> None:
     manual = (MAPS / "README.md").read_text(encoding="utf-8")
-    assert not [part for part in MapReader(MAPS / f"format-{FORMAT}").manifest.parts if f"`{part}`" not in manual]
+    assert not [part for part in Map.open(MAPS / f"format-{FORMAT}").runs[0].parts if f"`{part}`" not in manual]

@@ -17,8 +17,9 @@ import cv2
 import numpy as np
 import pytest
 
-from duskloc import DusklocError, Map, sim
-from duskloc.maps import reader
+from duskloc import DusklocError, Map, Pipeline, sim
+from duskloc.geometry import separation
+from duskloc.maps import paged, parts
 from duskloc.maps.manifest import MANIFEST, MAX_KEYFRAMES, MAX_MANIFEST_BYTES
 from duskloc.maps.survey import PACKED_BYTES, Rig, Survey, pack_depth, pack_image
 from duskloc.maps.writer import claim
@@ -44,7 +45,10 @@ def forge(folder: Path, part: str, content: np.ndarray | bytes) -> None:
         content = buffer.getvalue()
     crc = f"{zlib.crc32(content):08x}"
     (folder / f"{part}-{crc}.npy").write_bytes(content)
-    edit(folder, lambda manifest: manifest["parts"].update({f"{part}.npy": {"size": len(content), "crc32": crc}}))
+    edit(
+        folder,
+        lambda manifest: manifest["runs"][0]["parts"].update({f"{part}.npy": {"size": len(content), "crc32": crc}}),
+    )
 
 
 def test_a_map_comes_back_as_it_was_saved(folder: Path) -> None:
@@ -60,20 +64,49 @@ def test_a_map_comes_back_as_it_was_saved(folder: Path) -> None:
     np.testing.assert_allclose(opened.survey.depth(0), 2, rtol=0.001)
 
 
-def test_released_pages_leave_memory_and_are_read_again(tmp_path: Path) -> None:
-    saved = random_map(count=2000)
-    save_map(saved, tmp_path)
-    opened = Map.open(tmp_path)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_paged_array_reads_like_a_whole_one(seed: int, monkeypatch: pytest.MonkeyPatch) -> None:
+    """Through a cache that holds a tenth of it, and across the files of several runs."""
+    generator = np.random.default_rng(seed)
+    pieces = [generator.random((length, 3)) for length in (3000, 0, 1, generator.integers(5000, 9000))]
+    whole = np.concatenate(pieces)
+    monkeypatch.setattr(paged, "CACHE_BYTES", whole.nbytes // 10)
+    fills = [lambda first, out, piece=piece: np.copyto(out, piece[first : first + len(out)]) for piece in pieces]
+    table = paged.PagedArray(whole.dtype, (3,), list(map(len, pieces)), fills)
+    drawn = [generator.integers(-len(whole), len(whole), shape) for shape in (0, 1, 3, (4, 5), 200)]
+    for rows in (*drawn, *drawn, -1, np.s_[2990:3010], np.s_[::77], np.s_[5:5], whole[:, 0] < 0.01):
+        np.testing.assert_array_equal(table[rows], whole[rows], strict=True)
+    np.testing.assert_array_equal(table, whole)
+    for row in (len(whole), -len(whole) - 1):
+        with pytest.raises(IndexError):
+            table.take([row])
 
-    def resident_kilobytes() -> int:
-        mapping = Path("/proc/self/smaps").read_text().partition(f"{tmp_path}/places-")[2]
-        return int(mapping.partition("Rss:")[2].split()[0])
 
+def test_a_small_map_in_use_is_untouched_by_a_copy_over_it(map_folder: Path, tmp_path: Path) -> None:
+    live = Map.open(shutil.copytree(map_folder, tmp_path / "live"))
+    pipeline, frame = Pipeline(live), live.survey.frame(5)
+    for name in contents(live.folder):
+        os.truncate(live.folder / name, 0)  # as `cp` begins
+    assert separation(pipeline(frame).map_from_camera, live.map_from_cameras[5])[0] < 0.02
+    with pytest.raises(DusklocError, match="overwritten while the map was in use"):
+        live.image(5)
+
+
+@pytest.mark.parametrize("harm", [lambda content: b"", lambda content: content[:200], lambda content: content[::-1]])
+def test_a_large_map_in_use_says_that_it_is_overwritten_and_goes_on_after_the_copy(
+    map_folder: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch, harm: Callable
+) -> None:
+    monkeypatch.setattr(paged, "CACHE_BYTES", 30_000)
+    live = Map.open(shutil.copytree(map_folder, tmp_path / "live"))
+    pipeline, frame, files = Pipeline(live), live.survey.frame(5), contents(map_folder)
+    for name, content in files.items():
+        (live.folder / name).write_bytes(harm(content))
     for _ in range(2):
-        np.testing.assert_array_equal(opened.places, saved.places)
-        assert resident_kilobytes() >= saved.places.nbytes / 1024
-        opened.release_pages()
-        assert resident_kilobytes() == 0
+        with pytest.raises(DusklocError, match=r"live/landmarks.* was overwritten while the map was in use"):
+            pipeline(frame)
+    for name, content in files.items():
+        (live.folder / name).write_bytes(content)
+    assert separation(pipeline(frame).map_from_camera, live.map_from_cameras[5])[0] < 0.02
 
 
 @pytest.mark.parametrize("size", [(320, 240), (640, 480), (1920, 1080)])
@@ -81,7 +114,14 @@ def test_image_and_depth_fit_their_budget_and_stay_in_place(building: sim.Buildi
     sample = sim.survey(building, sim.pinhole(*size), depth=True)[3]
     depth = pack_depth(sample.depth)
     image = pack_image(sample.frame.image, PACKED_BYTES - len(depth))
-    survey = Survey(np.zeros(1, int), np.eye(4)[None], (Rig(*size, sample.frame.camera),), [image], [depth])
+    survey = Survey(
+        np.zeros(1, int),
+        np.eye(4)[None],
+        (Rig(*size, sample.frame.camera),),
+        [image],
+        [depth],
+        *np.eye(4)[None, None].repeat(2, 0),
+    )
     assert len(image) + len(depth) <= PACKED_BYTES
     before, after = (np.float32(cv2.cvtColor(f.image, cv2.COLOR_BGR2GRAY)) for f in (sample.frame, survey.frame(0)))
     assert np.hypot(*cv2.phaseCorrelate(before, after)[0]) < 0.1
@@ -102,8 +142,8 @@ def test_features_of_another_model_are_refused(folder: Path) -> None:
 
 
 def test_a_newer_format_is_refused_whatever_else_it_holds(folder: Path) -> None:
-    (folder / MANIFEST).write_text('{"format": 2, "tiles": []}')
-    with pytest.raises(DusklocError, match=rf"{MANIFEST} is of format 2.*upgrade duskloc"):
+    (folder / MANIFEST).write_text('{"format": 3, "tiles": []}')
+    with pytest.raises(DusklocError, match=rf"{MANIFEST} is of format 3.*upgrade duskloc"):
         Map.open(folder)
 
 
@@ -122,7 +162,7 @@ def test_any_damaged_file_is_named_with_the_remedy(folder: Path, harm: str) -> N
 
 
 def test_a_large_file_is_checksummed_on_request(folder: Path, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(reader, "QUICK_CHECK_BYTES", 0)
+    monkeypatch.setattr(parts, "QUICK_CHECK_BYTES", 0)
     (path,) = folder.glob("survey.images-*")
     path.write_bytes(path.read_bytes()[::-1])
     assert len(Map.open(folder)) == 3
@@ -151,8 +191,8 @@ def test_a_pickle_in_a_map_is_not_run(folder: Path, tmp_path: Path) -> None:
         ("places", np.zeros((2, 32), np.float32)),
         ("places", np.zeros((3, 0), np.float32)),
         ("places", b"\x93NUMPY\x01\x00\x04\x00{(((\n"),
-        ("poses", np.zeros((3, 4, 4))),
-        ("poses", np.full((3, 4, 4), np.nan)),
+        ("survey.solved", np.zeros((3, 4, 4))),
+        ("survey.solved", np.full((3, 4, 4), np.nan)),
         ("survey.rigs", np.array([0, -1, 0], np.int32)),
         ("survey.stamps", np.array(["a", "b", "c"])),
         ("appearance.offsets", np.array([0, 5, 10, 99])),
@@ -171,7 +211,7 @@ def test_nothing_outside_the_folder_is_read(folder: Path, tmp_path: Path) -> Non
     path.symlink_to(path.rename(tmp_path / path.name))
     with pytest.raises(DusklocError, match="is a link"):
         Map.open(folder)
-    edit(folder, lambda manifest: manifest["parts"].update({"../places.npy": manifest["parts"].pop("places.npy")}))
+    edit(folder, lambda manifest: manifest["runs"][0]["parts"].update({"../places.npy": {"size": 0, "crc32": "0" * 8}}))
     with pytest.raises(DusklocError, match="is damaged"):
         Map.open(folder)
 
@@ -191,10 +231,10 @@ def test_settings_of_one_machine_are_neither_stored_nor_obeyed(tmp_path: Path) -
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(keyframes=MAX_KEYFRAMES + 1), "100000"),
-        (lambda manifest: manifest["parts"]["places.npy"].update(size=2**40), "less than or equal"),
-        (lambda manifest: manifest["rigs"][0].update(width=10**6), "8192"),
-        (lambda manifest: manifest["rigs"][0]["camera"].update(fx="wide"), "camera.fx"),
+        (lambda manifest: manifest["runs"][0].update(keyframes=MAX_KEYFRAMES + 1), "100000"),
+        (lambda manifest: manifest["runs"][0]["parts"]["places.npy"].update(size=2**40), "less than or equal"),
+        (lambda manifest: manifest["runs"][0]["rigs"][0].update(width=10**6), "8192"),
+        (lambda manifest: manifest["runs"][0]["rigs"][0]["camera"].update(fx="wide"), "camera.fx"),
         (lambda manifest: manifest["settings"]["features"].update(method="os.system"), "features.method"),
         (lambda manifest: manifest["settings"]["localize"].update(method="geometry"), "no landmarks"),
     ],
@@ -220,7 +260,7 @@ def test_a_map_is_replaced_only_when_asked_and_other_files_in_it_stay(folder: Pa
     save_map(random_map(1), folder, overwrite=True)
     save_map(random_map(1), tmp_path / "fresh")
     assert contents(folder) == contents(tmp_path / "fresh") | {"notes.txt": b"second floor"}
-    np.testing.assert_array_equal(in_use.places, random_map().places)
+    assert (in_use.image(2) == 20).all()
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "results-20240131.npy"])

@@ -1,22 +1,25 @@
-"""`duskloc map build`, `add`, `rebuild` and `info`."""
+"""`duskloc map build`, `add`, `rebuild`, `info`, `remove`, `undo` and `export`."""
 
 import json
 import logging
 import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-from duskloc.cli.options import add_config_options, resolve_config
+from duskloc.cli.options import add_config_options, inputs_of, resolve_config
 from duskloc.config import Config
 from duskloc.errors import DusklocError
+from duskloc.outputs import Output
+
+if TYPE_CHECKING:
+    from duskloc.maps import Map
 
 log = logging.getLogger(__name__)
 
-SEQUENCE = "A recording with poses: a bag, a folder of images, or a video."
+SEQUENCE = "A recording with poses or odometry: a bag, a folder of images, or a video."
 PLAN_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
-LISTED_WEAK_PLACES = 10
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -25,25 +28,43 @@ def configure(parser: ArgumentParser) -> None:
     def command(run: Callable[[Namespace], None]) -> ArgumentParser:
         subparser = commands.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
         subparser.set_defaults(run=run)
+        if run in (build, add):
+            subparser.add_argument("sequence", type=Path, metavar="SEQUENCE", help=SEQUENCE)
+            subparser.add_argument("--name", help="The run's name in the map. (default: the recording's)")
+        subparser.add_argument("map", type=Path, metavar="MAP", help="The map's folder.")
         return subparser
 
-    building, adding, rebuilding, inspecting = map(command, (build, add, rebuild, info))
-    for subparser in (building, adding):
-        subparser.add_argument("sequence", type=Path, metavar="SEQUENCE", help=SEQUENCE)
-    for subparser in (building, adding, rebuilding, inspecting):
-        subparser.add_argument("map", type=Path, metavar="MAP", help="The map's folder.")
+    building = command(build)
     building.add_argument("--overwrite", action="store_true", help="Replace the map that is there.")
-    adding.add_argument("--trust-poses", action="store_true", help="Add the run even if the map places it elsewhere.")
+    add_config_options(building)
+
+    adding = command(add)
+    adding.add_argument("--trust-poses", action="store_true", help="Do not align the run to the map.")
+    add_config_options(adding)
+
+    add_config_options(command(rebuild), *(section for section in Config.model_fields if section != "source"))
+
+    inspecting = command(info)
     inspecting.add_argument(
         "--self-test", type=int, default=200, metavar="N", help="Keyframes to test; 0 skips the test. (default: 200)"
     )
     inspecting.add_argument("--plan", type=Path, metavar="FILE", help="Draw the map from above, with its weak places.")
     inspecting.add_argument("--ply", type=Path, metavar="FILE", help="Write the landmarks as a point cloud.")
     inspecting.add_argument("--json", action="store_true", help="Print JSON.")
-    add_config_options(building)
-    add_config_options(adding)
-    add_config_options(rebuilding, *(section for section in Config.model_fields if section != "source"))
     add_config_options(inspecting, "features", "localize", "runtime")
+
+    what = command(remove).add_mutually_exclusive_group(required=True)
+    what.add_argument("--run", dest="run_name", metavar="NAME", help="A run, as `map info` lists it.")
+    what.add_argument(
+        "--region", type=float, nargs="+", metavar="M", help="Opposite corners in metres: X Y X Y, or X Y Z X Y Z."
+    )
+
+    command(undo).add_argument("--drop", action="store_true", help="Keep the change, and delete the undo copy.")
+
+    exporting = command(export)
+    exporting.add_argument("out", type=Path, metavar="OUT", help="The new map's folder.")
+    exporting.add_argument("--no-images", action="store_true", help="Leave out every picture. The poses stay the same.")
+    exporting.add_argument("--overwrite", action="store_true", help="Replace the map that is there.")
 
 
 def build(args: Namespace) -> None:
@@ -52,47 +73,87 @@ def build(args: Namespace) -> None:
     from duskloc.sequences import open_sequence
 
     config = _config(args)
-    _report(build_map(open_sequence(args.sequence, config.source, truth=True), args.map, config, args.overwrite))
+    sequence = open_sequence(args.sequence, config.source, truth=True)
+    _report(build_map(sequence, args.map, config, args.overwrite, args.name))
 
 
 def add(args: Namespace) -> None:
-    """Merge another recording, whose poses are in the same frame, into a map."""
+    """Align another drive to a map, learn from it what has changed, and add the views that are new."""
     from duskloc.mapping import add_to_map
     from duskloc.sequences import open_sequence
 
     config = _config(args, args.map)
-    _report(add_to_map(open_sequence(args.sequence, config.source, truth=True), args.map, config, args.trust_poses))
+    sequence = open_sequence(args.sequence, config.source, truth=True)
+    _report(add_to_map(sequence, args.map, config, args.trust_poses, args.name), runs=slice(-1, None))
 
 
 def rebuild(args: Namespace) -> None:
     """Compute a map again from its own images, with a newer network or another preset."""
     from duskloc.mapping import rebuild_map
 
-    _report(rebuild_map(args.map, _config(args, args.map)))
+    config = _config(args, args.map)
+    _report(rebuild_map(args.map, config))
+    if config.features.mask:
+        _mention_undo(args.map, "the masked pixels")
 
 
 def info(args: Namespace) -> None:
     """Check a map's files, describe it, and test whether it finds its own keyframes."""
-    from duskloc.mapping.selftest import self_test
-    from duskloc.mapping.summary import draw_plan, summarize, write_ply
+    from duskloc.mapping.plan import draw_plan, is_drawing, is_ply, write_ply
+    from duskloc.mapping.selftest import SelfTest, self_test
+    from duskloc.mapping.summary import lines, summarize
     from duskloc.maps import Map
 
     if args.self_test < 0:
         raise DusklocError("--self-test takes a number of keyframes, 0 or more")
     if args.plan and args.plan.suffix.lower() not in PLAN_SUFFIXES:
         raise DusklocError(f"--plan takes a file that ends in {', '.join(PLAN_SUFFIXES)}")
-    map_, config, trials = Map.open(args.map, verify=True), _config(args, args.map), []
-    if args.ply:
+    map_, config, test = Map.open(args.map, verify=True), _config(args, args.map), SelfTest()
+    inputs = inputs_of(args, config, (args.map / path for run in map_.runs for path in run.paths()))
+    plan, ply = args.plan and Output(args.plan, is_drawing, inputs), args.ply and Output(args.ply, is_ply, inputs)
+    if ply:
         if map_.landmarks is None:
             raise DusklocError(f"{args.map} has no landmarks; `duskloc map rebuild --preset default` gives it some")
-        write_ply(map_.landmarks, args.ply)
+        with ply.draft() as path:
+            write_ply(map_.landmarks, path)
     try:
-        trials = self_test(map_, args.self_test, config) if args.self_test else []
+        test = self_test(map_, args.self_test, config) if args.self_test else test
     finally:  # a map that cannot be tested, such as one of another network, is still described
-        summary = summarize(map_, trials)
-        print(json.dumps(summary, indent=1) if args.json else "\n".join(_lines(summary)))
-    if args.plan:
-        draw_plan(map_, trials, args.plan)
+        summary = summarize(map_, test)
+        print(json.dumps(summary, indent=1) if args.json else "\n".join(lines(summary)))
+    if args.self_test and not test.coverage:
+        log.info("the self-test needs the map's images, so it is left out")
+    if plan:
+        with plan.draft() as path:
+            draw_plan(map_, test, path)
+
+
+def remove(args: Namespace) -> None:
+    """Take a run or a region out of a map."""
+    from duskloc.mapping import remove_region, remove_run
+
+    _show(remove_region(args.map, args.region) if args.region else remove_run(args.map, args.run_name))
+    _mention_undo(args.map, "what was removed")
+
+
+def undo(args: Namespace) -> None:
+    """Take back the last add, remove or rebuild. A second undo brings it back."""
+    from duskloc.mapping import drop_undo, undo_change
+
+    _show(drop_undo(args.map) if args.drop else undo_change(args.map))
+
+
+def export(args: Namespace) -> None:
+    """Copy a map for others to use: without its undo copy, and if you wish without its images."""
+    from duskloc.mapping import export_map
+
+    _show(export_map(args.map, args.out, not args.no_images, args.overwrite))
+    if args.no_images:
+        log.info(
+            "with no images, this map cannot be rebuilt for another network or preset, be self-tested, "
+            "or show its keyframes in reports; keep %s for that",
+            args.map,
+        )
 
 
 def _config(args: Namespace, map_folder: Path | None = None) -> Config:
@@ -103,32 +164,16 @@ def _config(args: Namespace, map_folder: Path | None = None) -> Config:
     return resolve_config(args, stored, defaults={"runtime": {"threads": min(cores, 256)}})
 
 
-def _report(map_: Any) -> None:
-    from duskloc.mapping.summary import summarize
+def _show(map_: "Map", runs: slice = slice(None)) -> None:
+    from duskloc.mapping.summary import lines, summarize
 
-    print(*_lines(summarize(map_, [])), sep="\n")
+    print(*lines(summarize(map_), runs), sep="\n")
+
+
+def _report(map_: "Map", runs: slice = slice(None)) -> None:
+    _show(map_, runs)
     log.info("test it with `duskloc map info %s --plan plan.png`", map_.folder)
 
 
-def _lines(summary: dict[str, Any]) -> Iterator[str]:
-    size, count = summary["bytes"], summary["keyframes"]
-    settings = (f"{name}.{key}={value}" for name, keys in summary["settings"].items() for key, value in keys.items())
-    yield f"Keyframes     {count:,}, over {' × '.join(f'{side:.1f}' for side in summary['extent_metres'])} m"
-    yield f"Size          {size / 1e6:,.1f} MB, {size / count / 1e3:.0f} KB a keyframe"
-    yield f"Features      {summary['extractor']}"
-    yield f"Settings      {' '.join(settings)}"
-    if landmarks := summary.get("landmarks"):
-        yield "Landmarks     {count:,}; the median keyframe sees {median_in_view:.0f}".format(**landmarks)
-        yield "Reprojection  {mean_reprojection_pixels:.2f} px on average".format(**landmarks)
-        yield (
-            "Refinement    moved the median pose {median_refinement_metres:.3f} m and {median_refinement_degrees:.2f}°"
-        ).format(**landmarks)
-    if test := summary.get("self_test"):
-        yield "Self-test     {fine} of {tried} fine, {coarse} coarse, {refused} refused, {wrong} wrong".format(**test)
-        if landmarks and test["median_error_metres"] is not None:
-            yield f"Median error  {test['median_error_metres']:.3f} m"
-        for number, place in enumerate(test["weak_places"][:LISTED_WEAK_PLACES], 1):
-            position = ", ".join(f"{value:.1f}" for value in place["position"])
-            yield f"Weak place {number:<2} ({position}), {len(place['keyframes'])} tested there: {place['reason']}"
-        if (unlisted := len(test["weak_places"]) - LISTED_WEAK_PLACES) > 0:
-            yield f"              and {unlisted} more, in --plan and --json"
+def _mention_undo(folder: Path, what: str) -> None:
+    log.info("the undo copy still holds %s; `duskloc map undo %s --drop` deletes it", what, folder)

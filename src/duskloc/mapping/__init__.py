@@ -1,5 +1,16 @@
-"""From posed recordings to a map, and how good that map is."""
+"""From recordings to a map, how good that map is, and keeping it current."""
 
-from duskloc.mapping.build import add_to_map, build_map, rebuild_map
+from duskloc.mapping.add import add_to_map
+from duskloc.mapping.build import build_map, rebuild_map
+from duskloc.mapping.edit import drop_undo, export_map, remove_region, remove_run, undo_change
 
-__all__ = ["add_to_map", "build_map", "rebuild_map"]
+__all__ = [
+    "add_to_map",
+    "build_map",
+    "drop_undo",
+    "export_map",
+    "rebuild_map",
+    "remove_region",
+    "remove_run",
+    "undo_change",
+]

@@ -9,7 +9,7 @@ from duskloc.mapping.epipolar import guided_matches
 from duskloc.mapping.parallel import in_parallel
 from duskloc.mapping.sightings import Sightings
 from duskloc.mapping.triangulate import find_tracks, renumber, sum_by, triangulate
-from duskloc.maps import Landmarks
+from duskloc.maps.landmarks import FULL_SIDE
 from duskloc.matching import stored_descriptors
 from duskloc.view import View
 
@@ -28,8 +28,8 @@ class Block:
     own: np.ndarray  # the views that the block answers for; the others are their partners from other blocks
 
 
-def map_block(block: Block, up: np.ndarray, doubt: np.ndarray, threads: int) -> Landmarks:
-    """The landmarks that the block's own keyframes see."""
+def map_block(block: Block, up: np.ndarray, threads: int) -> dict[str, np.ndarray]:
+    """The landmarks that the block's own keyframes see, as arrays of `Landmarks`."""
     views, poses = block.views, block.map_from_cameras
     for view, pose in zip(views, poses, strict=True):
         view.descriptors = view.upright(roll_of(pose, up))
@@ -42,13 +42,13 @@ def map_block(block: Block, up: np.ndarray, doubt: np.ndarray, threads: int) -> 
 
     links = np.concatenate([np.zeros((0, 2), np.int64), *in_parallel(link, block.pairs, threads)])
     tracks = find_tracks(sightings, links, poses, _TOLERANCE)
-    return Landmarks(*_sound_points(views, sightings, tracks, poses, block.own), up=up, doubt=doubt)  # type: ignore[misc]
+    return _sound_points(views, sightings, tracks, poses, block.own)
 
 
 def _sound_points(
     views: list[View], sightings: Sightings, tracks: np.ndarray, poses: np.ndarray, own: np.ndarray
-) -> tuple[np.ndarray, ...]:
-    """The arrays of `Landmarks`, for the tracks that fix a point well and that the `own` keyframes see."""
+) -> dict[str, np.ndarray]:
+    """Those tracks that fix a point well and that the `own` keyframes see."""
     ranks = np.concatenate([np.arange(len(view)) for view in views])
     alone = (tracks < 0) & (sightings.depths > 0) & (ranks < _LONE_KEYPOINTS)
     tracks[alone] = tracks.max(initial=-1) + 1 + np.arange(alone.sum())
@@ -67,17 +67,26 @@ def _sound_points(
     to_cameras = poses[sightings.keyframes, :3, 3] - points[tracks]
     descriptors = mean(np.concatenate([view.descriptors for view in views])[used])
     pixel_sizes = np.array([view.features.pixel_size for view in views])[sightings.keyframes]
-    errors = mean(sightings.errors(points[tracks], poses) * pixel_sizes)
+    residuals = sightings.errors(points[tracks], poses)
+    errors = mean(residuals * pixel_sizes)
     keep = np.linalg.norm(spreads, axis=1) < _VAGUEST * np.linalg.norm(mean(to_cameras), axis=1)
+    keep &= mean(residuals) < _TOLERANCE  # without its outliers, a track may meet behind a camera
     keep &= (lengths > 2) | (2 * (descriptors**2).sum(1) - 1 > _ALIKE_PAIR)
     keep &= mean(np.isin(sightings.keyframes, own).astype(float)) > 0
     kept = keep[tracks]
-    return (
-        points[keep],
-        stored_descriptors(descriptors[keep], views[0].features.descriptors.dtype),
-        mean(to_cameras / sightings.focals[:, None])[keep],
-        spreads[keep].astype(np.float32),
-        errors[keep],
-        np.searchsorted(sightings.keyframes[kept], np.arange(len(views) + 1)),
-        renumber(tracks[kept]).astype(np.int32),
-    )
+    return {
+        "positions": points[keep],
+        "descriptors": stored_descriptors(descriptors[keep], views[0].features.descriptors.dtype),
+        "footprints": mean(to_cameras / sightings.focals[:, None])[keep],
+        "spreads": spreads[keep].astype(np.float32),
+        "errors": errors[keep],
+        "offsets": np.searchsorted(sightings.keyframes[kept], np.arange(len(views) + 1)),
+        "seen": renumber(tracks[kept]).astype(np.int32),
+        "observations": np.concatenate([_observations(view) for view in views])[used[kept]],
+    }
+
+
+def _observations(view: View) -> np.ndarray:
+    camera = view.features.camera
+    assert camera is not None
+    return np.rint((view.pixels + 0.5) * FULL_SIDE / (camera.width, camera.height)).clip(1, FULL_SIDE).astype(np.uint16)

@@ -23,10 +23,11 @@ from duskloc.geometry import Pose
 from duskloc.mapping.fixed import FixedPoints
 from duskloc.mapping.keyframes import View, too_many_keyframes, uncalibrated
 from duskloc.mapping.parallel import for_one_thread, in_parallel
-from duskloc.mapping.scratch import Lazy, is_whole, load_arrays, save_arrays
+from duskloc.mapping.scratch import is_whole, load_arrays, save_arrays
+from duskloc.maps.lazy import Lazy
 from duskloc.maps.manifest import MAX_KEYFRAMES
 from duskloc.maps.spool import Spool
-from duskloc.maps.survey import PACKED_BYTES, Rig, Survey, pack_depth, pack_image
+from duskloc.maps.survey import Rig, Survey, pack
 from duskloc.progress import track
 from duskloc.score import stack_poses
 from duskloc.types import Features, Frame
@@ -43,6 +44,7 @@ class _Entry:
     stamp: int
     poses: np.ndarray  # (3, 4, 4): the camera in the map, by odometry, and on the base
     rig: Rig
+    content: str  # a hash of its image and depth
     path: Path  # holds its features, packed image and packed depth
     is_resumed: bool
 
@@ -54,11 +56,11 @@ class Keyframes:
         self.scratch, self._config = scratch, for_one_thread(config)
         self._threads = config.runtime.threads
         self._entries: list[_Entry] = []
-        self._mask = base64.b64encode(config.features.mask.read_bytes()).decode() if config.features.mask else ""
+        self.mask = base64.b64encode(config.features.mask.read_bytes()).decode() if config.features.mask else ""
         self._enhance = make_enhancer(self._config)
-        self._extractors, self._lock = {self._mask: Extractor(self._config)}, Lock()
-        self.identity = self._extractors[self._mask].identity
-        self._scales = self._extractors[self._mask].scales
+        self._extractors, self._lock = {self.mask: Extractor(self._config)}, Lock()
+        self.identity = self._extractors[self.mask].identity
+        self._scales = self._extractors[self.mask].scales
         self._recipe = f"{self.identity} {self._scales}" + config.model_dump_json(
             exclude={"runtime", "source", "localize", "mapping"}
         )
@@ -70,24 +72,29 @@ class Keyframes:
         """From a recording. Their features come from the images as they were recorded, not as they are stored."""
 
         def describe(view: View) -> _Entry:
-            frame, depth = view.frame, pack_depth(view.depth)
-            rig = Rig(frame.image.shape[1], frame.image.shape[0], frame.camera, self._mask, frame.camera_name)
-            budget = max(PACKED_BYTES - len(depth), PACKED_BYTES // 2)
+            frame, (height, width) = view.frame, view.frame.image.shape[:2]
+            rig = Rig(width, height, frame.camera, self.mask, frame.camera_name, is_blanked=bool(self.mask))
             poses = stack_poses([view.map_from_camera, view.odom_from_camera, view.base_from_camera])
-            return self._describe(frame, poses, rig, lambda: pack_image(frame.image, budget), depth)
+            return self._describe(frame, view.depth, poses, rig, lambda: pack(frame.image, view.depth, self.mask))
 
         self._extend(in_parallel(describe, views, self._threads))
 
-    def add_survey(self, survey: Survey, mask_anew: bool = False) -> None:
-        """From a map. They keep their own masks, unless the configured one is to replace them."""
+    def add_survey(self, survey: Survey) -> None:
+        """From a map. They keep their own masks."""
 
         def describe(k: int) -> _Entry:
-            rig = survey.rigs[k]
-            rig = replace(rig, mask=self._mask) if mask_anew else rig
-            pose = stack_poses([survey.map_from_cameras[k], None, None])
-            return self._describe(survey.frame(k), pose, rig, lambda: survey.images[k], survey.depths[k])
+            poses = np.array([survey.map_from_cameras[k], survey.odom_from_cameras[k], survey.base_from_cameras[k]])
+            frame, depth, rig = survey.frame(k), survey.depth(k), survey.rigs[k]
+            return self._describe(frame, depth, poses, rig, lambda: (survey.images[k], survey.depths[k]))
 
         self._extend(in_parallel(describe, track(range(len(survey)), "Describing keyframes"), self._threads))
+
+    def fingerprint(self) -> str:
+        """Of the images, stamps and poses, whatever the settings."""
+        digest = hashlib.sha256()
+        for entry in self._entries:
+            digest.update(f"{entry.stamp} {entry.content}".encode() + entry.poses.tobytes())
+        return digest.hexdigest()[:16]
 
     def survey(self) -> Survey:
         def blobs(name: str) -> Lazy[bytes]:
@@ -126,17 +133,22 @@ class Keyframes:
             places.extend((place if np.isfinite(place).all() else np.zeros_like(place))[None])
         return places.array()
 
-    def _describe(self, frame: Frame, pose: Pose, rig: Rig, jpeg: Callable[[], bytes], png: bytes) -> _Entry:
+    def _describe(
+        self, frame: Frame, depth: np.ndarray | None, poses: Pose, rig: Rig, packed: Callable[[], tuple[bytes, bytes]]
+    ) -> _Entry:
         if frame.camera is None and self._config.localize.method == "geometry":
             raise uncalibrated("a frame has no camera")
-        digest = hashlib.sha256(f"{self._recipe}{rig}".encode() + png)
-        digest.update(np.ascontiguousarray(frame.image).data)
+        digest = hashlib.sha256(np.ascontiguousarray(frame.image).data)
+        digest.update(b"" if depth is None else np.ascontiguousarray(depth).data)
+        content = digest.hexdigest()[:16]
+        digest.update(f"{self._recipe}{rig}".encode())
         path = self.scratch / f"{digest.hexdigest()[:32]}.keyframe"
         if not (is_resumed := is_whole(path)):
             scales = enumerate(self._extractor(rig.mask).for_map(self._enhance(frame)))
             arrays = {f"{name}{scale}": getattr(found, name) for scale, found in scales for name in _STORED}
-            save_arrays(path, arrays | {"jpeg": np.frombuffer(jpeg(), np.uint8), "png": np.frombuffer(png, np.uint8)})
-        return _Entry(frame.stamp, pose, rig, path, is_resumed)
+            jpeg, png = (np.frombuffer(blob, np.uint8) for blob in packed())
+            save_arrays(path, arrays | {"jpeg": jpeg, "png": png})
+        return _Entry(frame.stamp, poses, rig, content, path, is_resumed)
 
     def _extend(self, entries: Iterable[_Entry]) -> None:
         known, resumed = {entry.path for entry in self._entries}, 0

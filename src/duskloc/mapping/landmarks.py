@@ -1,11 +1,11 @@
 """Landmarks from posed keyframes, a block of the building at a time."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.mapping.block import Block, map_block
 from duskloc.mapping.partners import choose_partners, split_into_blocks
@@ -14,51 +14,67 @@ from duskloc.maps.spool import Spool
 from duskloc.progress import track
 from duskloc.view import View
 
-_FEWEST_A_KEYFRAME = 25
+FEWEST_A_KEYFRAME = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Keyframes whose poses are settled."""
+
+    scales: Sequence[Sequence[View]]  # finest last
+    map_from_cameras: np.ndarray
+    depths: Sequence[np.ndarray | None]
+    places: np.ndarray
+    up: np.ndarray  # as in `Landmarks`
 
 
 def build_landmarks(
-    scales: Sequence[Sequence[View]],
-    map_from_cameras: np.ndarray,
-    doubt: np.ndarray,
-    depths: Sequence[np.ndarray | None],
-    places: np.ndarray,
-    config: Config,
-    scratch: Path,
+    scene: Scene, keyframes: np.ndarray, doubt: np.ndarray, first_id: int, threads: int, scratch: Path
 ) -> Landmarks:
-    pairs, up = choose_partners(map_from_cameras, places), _upward(map_from_cameras)
+    """Those that these `keyframes`, in rising order, see. The scene's other keyframes only help to place them."""
+    pairs = choose_partners(scene.map_from_cameras, scene.places, keyframes)
     spools = {name: Spool(scratch / name) for name in ("positions", "descriptors", "footprints", "spreads", "errors")}
-    lists: list[list[np.ndarray]] = [[] for _ in map_from_cameras]
-    for own in track(split_into_blocks(map_from_cameras), "Triangulating"):
+    sightings: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {keyframe: [] for keyframe in keyframes}
+    for numbers in track(split_into_blocks(scene.map_from_cameras[keyframes]), "Triangulating"):
+        own = keyframes[numbers]
         near = pairs[np.isin(pairs, own).any(1)]
         members = np.union1d(own, near)
-        poses, inside = map_from_cameras[members], members.searchsorted(own)
-        images = [depths[k] for k in members]
-        for views in reversed(scales):
-            block = Block([views[k] for k in members], poses, images, members.searchsorted(near), inside)
-            part = map_block(block, up, doubt, config.runtime.threads)
+        poses, inside = scene.map_from_cameras[members], members.searchsorted(own)
+        depths = [scene.depths[k] for k in members]
+        for views in reversed(scene.scales):
+            block = Block([views[k] for k in members], poses, depths, members.searchsorted(near), inside)
+            part, first = map_block(block, scene.up, threads), np.int32(len(spools["positions"]))
             for keyframe, index in zip(own, inside, strict=True):
-                lists[keyframe].append(part.seen_by(index) + len(spools["positions"]))
+                rows = slice(*part["offsets"][index : index + 2])
+                sightings[keyframe].append((part["seen"][rows] + first, part["observations"][rows].copy()))
             for name, spool in spools.items():
-                spool.extend(getattr(part, name))
-    seen = Spool(scratch / "seen")
-    for of_keyframe in lists:
-        seen.extend(np.concatenate(of_keyframe))
-    offsets = seen.offsets()
-    _require_enough(np.diff(offsets), map_from_cameras)
-    arrays = {name: spool.array() for name, spool in spools.items()}
-    return Landmarks(**arrays, offsets=offsets, seen=seen.array(), up=up, doubt=doubt)
+                spool.extend(part[name])
+    count, seen, observations = len(spools["positions"]), Spool(scratch / "seen"), Spool(scratch / "observations")
+    for of_keyframe in sightings.values():
+        for spool, of_scales in zip((seen, observations), zip(*of_keyframe, strict=True), strict=True):
+            spool.extend(np.concatenate(of_scales))
+    return Landmarks(
+        **{name: spool.array() for name, spool in spools.items()},
+        ids=np.arange(first_id, first_id + count),
+        counts=np.zeros((count, 2), np.uint8),
+        offsets=seen.offsets(),
+        seen=seen.array(),
+        observations=observations.array(),
+        up=scene.up,
+        doubt=doubt,
+    )
 
 
-def _upward(map_from_cameras: np.ndarray) -> np.ndarray:
+def upward(map_from_cameras: np.ndarray) -> np.ndarray:
     """A direction that is mostly upward in the images and that no camera looks along, even one facing the ceiling."""
     down, ahead = map_from_cameras[:, :3, 1], map_from_cameras[:, :3, 2]
     axis = np.linalg.eigh(down.T @ down - 2 * ahead.T @ ahead)[1][:, -1]
     return -axis if axis @ down.sum(0) > 0 else axis
 
 
-def _require_enough(in_view: np.ndarray, map_from_cameras: np.ndarray) -> None:
-    if np.mean(in_view >= _FEWEST_A_KEYFRAME) >= 0.3:
+def require_enough(in_view: np.ndarray, map_from_cameras: np.ndarray) -> None:
+    """`in_view` is the number of landmarks that each keyframe sees."""
+    if np.mean(in_view >= FEWEST_A_KEYFRAME) >= 0.3:
         return
     reach = np.linalg.norm(np.ptp(map_from_cameras[:, :3, 3], axis=0))
     if reach < 0.3:

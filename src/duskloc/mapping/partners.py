@@ -11,8 +11,11 @@ _BLOCK = 128
 _WIDEST_ANGLE = np.radians(65)
 
 
-def choose_partners(map_from_cameras: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(P, 2) pairs, the smaller number first: similar views, from standpoints far enough apart to give depth."""
+def choose_partners(map_from_cameras: np.ndarray, places: np.ndarray, own: np.ndarray | None = None) -> np.ndarray:
+    """(P, 2) pairs, the smaller number first: similar views, from standpoints far enough apart to give depth.
+
+    All keyframes choose, or only those that are `own`.
+    """
     positions, headings = map_from_cameras[:, :3, 3], map_from_cameras[:, :3, 2]
     stances = stance_of(map_from_cameras)
     tree, centre = cKDTree(stances), places.mean(0)
@@ -22,8 +25,8 @@ def choose_partners(map_from_cameras: np.ndarray, places: np.ndarray) -> np.ndar
         *np.geomspace(_NEIGHBOURS // 2, 8 * _NEIGHBOURS, _NEIGHBOURS // 2).astype(int),
     ]
     pairs = set()
-    for keyframe, stance in enumerate(stances):
-        near = tree.query(stance, ranks)[1]
+    for keyframe in range(len(stances)) if own is None else own:
+        near = tree.query(stances[keyframe], ranks)[1]
         near = near[near < len(stances)]
         near = near[headings[near] @ headings[keyframe] > np.cos(_WIDEST_ANGLE)]
         others = places[near] - centre
@@ -40,12 +43,12 @@ def choose_partners(map_from_cameras: np.ndarray, places: np.ndarray) -> np.ndar
     return np.array(sorted(pairs), np.int64).reshape(-1, 2)
 
 
-def split_into_blocks(map_from_cameras: np.ndarray) -> list[np.ndarray]:
+def split_into_blocks(map_from_cameras: np.ndarray, size: int = _BLOCK) -> list[np.ndarray]:
     """Groups of keyframes that look at one part of the building. Mapping a block at a time bounds the memory."""
     targets = gaze_of(map_from_cameras)
 
     def split(keyframes: np.ndarray) -> list[np.ndarray]:
-        if len(keyframes) <= _BLOCK:
+        if len(keyframes) <= size:
             return [np.sort(keyframes)]
         longest = np.ptp(targets[keyframes], axis=0).argmax()
         halves = np.array_split(keyframes[np.argsort(targets[keyframes, longest], kind="stable")], 2)

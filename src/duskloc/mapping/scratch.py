@@ -1,28 +1,11 @@
 """What a build keeps on disk between its steps."""
 
 import zlib
-from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import Any, TypeVar
 
 import numpy as np
 from safetensors import numpy as safetensors
-
-Item = TypeVar("Item")
-
-
-class Lazy(Sequence[Item]):
-    """A sequence whose items are loaded when they are asked for."""
-
-    def __init__(self, length: int, load: Callable[[int], Item]) -> None:
-        self._numbers, self._load = range(length), load
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._load(self._numbers[index])
 
 
 def save_arrays(path: Path, arrays: dict[str, np.ndarray]) -> None:

@@ -1,6 +1,7 @@
-"""A map in figures, as a plan, and as a point cloud."""
+"""A map in figures, and those in words."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,86 +9,167 @@ from typing import Any
 import numpy as np
 
 from duskloc.geometry import separation
-from duskloc.mapping.selftest import Trial, evenly, weak_places
-from duskloc.maps import Landmarks, Map
-from duskloc.maps.manifest import FORMAT, MANIFEST, PART_FILE, settings_of
+from duskloc.mapping.plan import VERDICTS
+from duskloc.mapping.selftest import SelfTest, Trial, gather, weak_places
+from duskloc.maps import Map
+from duskloc.maps.manifest import MANIFEST, RUNS, Run, read_manifest, settings_of
+from duskloc.score import FINE
 
-VERDICTS = {
-    "fine": ("#2a9d5c", "o"),
-    "coarse": ("#e69f00", "s"),
-    "refused": ("#d1352b", "X"),
-    "wrong": ("#7b1fa2", "D"),
-}
-PLOTTED_LANDMARKS = 60_000
+LISTED_PLACES = 10
+_FEWEST_COMPARED = 5  # keyframes that tell of a disagreement between passes
+_PASSES_APART = 0.05, FINE[0]  # metres, at the median and at the 90th percentile, beyond which a map is flagged
+
+Summary = dict[str, Any]
 
 
-def summarize(map_: Map, trials: list[Trial]) -> dict[str, Any]:
+def summarize(map_: Map, test: SelfTest | None = None) -> Summary:
     """Ready for JSON."""
     assert map_.folder is not None
-    files = (path for path in map_.folder.iterdir() if path.name == MANIFEST or PART_FILE.fullmatch(path.name))
-    summary: dict[str, Any] = {
-        "format": FORMAT,
+    manifest = read_manifest(map_.folder / MANIFEST)
+    folder, own = map_.folder, manifest.paths()
+
+    def size(paths: Iterable[Path]) -> int:
+        return sum((folder / path).stat().st_size for path in paths if (folder / path).exists())
+
+    summary: Summary = {
+        "format": manifest.format,
+        "identity": map_.identity,
         "extractor": map_.extractor,
         "settings": settings_of(map_.config),
         "keyframes": len(map_),
-        "bytes": sum(path.stat().st_size for path in files),
+        "bytes": size([Path(MANIFEST), *own]),
         "extent_metres": np.ptp(map_.map_from_cameras[:, :3, 3], axis=0).tolist(),
+        "has_images": any(run.parts["survey.images.bin"].size for run in map_.runs if run.keyframes),
+        "runs": [_of_run(map_, run) for run in map_.runs],
+        "undo": manifest.undo and {"change": manifest.change, "bytes": size(manifest.undo.paths() - own)},
     }
-    if (landmarks := map_.landmarks) is not None:
-        metres, radians = separation(map_.map_from_cameras, map_.survey.map_from_cameras)
-        summary["landmarks"] = {
-            "count": len(landmarks.positions),
-            "median_in_view": float(np.median(np.diff(landmarks.offsets))),
-            "mean_reprojection_pixels": float(landmarks.errors.sum() / max(1, len(landmarks.errors))),
-            "median_refinement_metres": float(np.median(metres)),
-            "median_refinement_degrees": float(np.degrees(np.median(radians))),
-        }
-    if trials:
-        counts, errors = Counter(trial.verdict for trial in trials), [t.metres for t in trials if t.metres is not None]
-        summary["self_test"] = {
-            "tried": len(trials),
-            **{verdict: counts[verdict] for verdict in VERDICTS},
-            "median_error_metres": float(np.median(errors)) if errors else None,
-            "weak_places": [asdict(place) for place in weak_places(map_, trials)],
-        }
+    if map_.landmarks is not None:
+        summary["landmarks"] = _of_landmarks(map_)
+    if test and test.coverage:
+        summary["self_test"] = _of_test(map_, test)
+    summary["flags"] = list(_flags(summary))
     return summary
 
 
-def draw_plan(map_: Map, trials: list[Trial], path: Path) -> None:
-    """The map from above, with each tested keyframe's verdict and the weak places numbered."""
-    from matplotlib.figure import Figure
-
-    poses = map_.map_from_cameras
-    down = poses[:, :3, 1].mean(axis=0)  # not every map has z up
-    vertical = int(np.abs(down).argmax())
-    axes = [(vertical + 1) % 3, (vertical + 2) % 3][:: 1 if down[vertical] < 0 else -1]
-    positions, headings = poses[:, axes, 3], poses[:, axes, 2]
-
-    figure = Figure(figsize=(10, 8), dpi=130, layout="constrained")
-    plan = figure.subplots(subplot_kw={"aspect": "equal", "adjustable": "datalim"})
-    plan.set(xlabel=f"{'xyz'[axes[0]]} (m)", ylabel=f"{'xyz'[axes[1]]} (m)", title="Leave-one-out self-test")
-    if map_.landmarks is not None and len(map_.landmarks.positions):
-        points = map_.landmarks.positions[evenly(len(map_.landmarks.positions), PLOTTED_LANDMARKS)][:, axes]
-        low, high = np.percentile(points, [1, 99], axis=0)  # a few far points would shrink the building
-        near = (np.abs(points - (low + high) / 2) <= 0.6 * (high - low)).all(axis=1)
-        plan.plot(*points[near].T, ".", color="0.65", markersize=1, label="landmarks", rasterized=True, zorder=0)
-    plan.quiver(*positions.T, *headings.T, color="#4878a8", angles="xy", scale=45, width=0.0015)
-    plan.plot(*positions.T, ".", color="#4878a8", markersize=3, label="keyframes")
-    for verdict, (colour, marker) in VERDICTS.items():
-        if chosen := [trial.keyframe for trial in trials if trial.verdict == verdict]:
-            size = 4 if verdict == "fine" else 8
-            plan.plot(*positions[chosen].T, marker, color=colour, markersize=size, label=f"{verdict} ({len(chosen)})")
-    for number, place in enumerate(weak_places(map_, trials), 1):
-        spot = place.position[axes[0]], place.position[axes[1]]
-        plan.annotate(str(number), spot, xytext=(8, 8), textcoords="offset points", fontweight="bold")
-    figure.legend(loc="outside lower center", ncols=6)
-    figure.savefig(path)
+def lines(summary: Summary, runs: slice = np.s_[:]) -> Iterator[str]:
+    size, count = summary["bytes"], summary["keyframes"]
+    settings = (f"{name}.{key}={value}" for name, keys in summary["settings"].items() for key, value in keys.items())
+    pictures = "" if summary["has_images"] else ", with no images"
+    yield f"Keyframes     {count:,}, over {' × '.join(f'{side:.1f}' for side in summary['extent_metres'])} m"
+    yield f"Size          {size / 1e6:,.1f} MB, {size / count / 1e3:.0f} KB a keyframe{pictures}"
+    yield f"Features      {summary['extractor']}"
+    yield f"Settings      {' '.join(settings)}"
+    if landmarks := summary.get("landmarks"):
+        yield "Landmarks     {count:,}; the median keyframe sees {median_in_view:.0f}".format(**landmarks)
+        yield "Reprojection  {median_reprojection_pixels:.2f} px at the median".format(**landmarks)
+        if landmarks["median_refinement_metres"] is not None:
+            moved = "{median_refinement_metres:.3f} m and {median_refinement_degrees:.2f}°".format(**landmarks)
+            yield f"Refinement    moved the median pose {moved}"
+    for run in summary["runs"][runs]:
+        yield f"Run           {run['name']}: {run['keyframes']:,} keyframes"
+        yield from (f"              {finding['line']}" for finding in run["findings"])
+        yield from (f"              wrote {path}" for path in run["files"])
+    if undo := summary["undo"]:
+        yield f"Undo copy     of the map before `{undo['change']}`, {undo['bytes'] / 1e6:,.1f} MB"
+    if test := summary.get("self_test"):
+        yield from _test_lines(test, has_landmarks=bool(landmarks))
+    yield from (f"Flagged       {flag}" for flag in summary["flags"])
 
 
-def write_ply(landmarks: Landmarks, path: Path) -> None:
-    """Binary PLY. Positions are doubles, so a map far from its origin keeps its centimetres."""
-    vertices = np.empty(len(landmarks.positions), [("position", "<f8", 3), ("error", "<f4")])
-    vertices["position"], vertices["error"] = landmarks.positions, landmarks.errors
-    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(vertices)}"]
-    header += [*(f"property double {axis}" for axis in "xyz"), "property float error", "end_header", ""]
-    path.write_bytes("\n".join(header).encode() + vertices.tobytes())
+def _of_run(map_: Map, run: Run) -> Summary:
+    assert map_.folder is not None
+    return {
+        "name": run.name,
+        "keyframes": run.keyframes,
+        "bytes": sum(part.size for part in run.parts.values()),
+        "cameras": sorted({rig.name for rig in run.rigs} - {""}),
+        "findings": [finding.model_dump() for finding in run.findings],
+        "files": [str(map_.folder / RUNS / run.name / name) for name in run.files],
+    }
+
+
+def _of_landmarks(map_: Map) -> Summary:
+    landmarks = map_.landmarks
+    assert landmarks is not None
+    errors = landmarks.errors[:][~landmarks.is_retired()]
+    metres, radians = separation(map_.map_from_cameras, map_.survey.map_from_cameras)
+    return {
+        "count": len(errors),
+        "median_in_view": float(np.median(np.diff(landmarks.offsets))),
+        "median_reprojection_pixels": _percentile(errors, 50) or 0.0,
+        "mean_reprojection_pixels": float(errors.sum() / max(1, len(errors))),
+        "median_refinement_metres": _percentile(metres, 50),
+        "median_refinement_degrees": _percentile(np.degrees(radians), 50),
+    }
+
+
+def _of_test(map_: Map, test: SelfTest) -> Summary:
+    def metres(trials: list[Trial]) -> np.ndarray:
+        return np.array([trial.metres for trial in trials if trial.metres is not None])
+
+    counts, apart = Counter(trial.verdict for trial in test.coverage), metres(test.passes)
+    return {
+        "tried": len(test.coverage),
+        **{verdict: counts[verdict] for verdict in VERDICTS},
+        "median_error_metres": _percentile(metres(test.coverage), 50),
+        "weak_places": [asdict(place) for place in weak_places(map_, test.coverage)],
+        "passes": {
+            "tried": len(test.passes),
+            "placed": len(apart),
+            "median_disagreement_metres": _percentile(apart, 50),
+            "p90_disagreement_metres": _percentile(apart, 90),
+        },
+        "look_alikes": [
+            {"position": position, "keyframes": [t.keyframe for t in trials], "taken_for": trials[0].found_at}
+            for position, trials in gather(map_, test.look_alikes)
+        ],
+    }
+
+
+def _flags(summary: Summary) -> Iterator[str]:
+    """Reasons not to trust the map."""
+    for run in summary["runs"]:
+        if kinds := dict.fromkeys(finding["kind"] for finding in run["findings"] if not finding["mended"]):
+            yield f"the run {run['name']} has a fault that is not mended: {', '.join(kinds)}"
+    if not (test := summary.get("self_test")) or "landmarks" not in summary:
+        return
+    passes = test["passes"]
+    apart = passes["median_disagreement_metres"], passes["p90_disagreement_metres"]
+    if passes["placed"] >= _FEWEST_COMPARED and np.greater(apart, _PASSES_APART).any():
+        yield "passes through the same place disagree: check the poses, the calibration, the mounting and the delay"
+
+
+def _test_lines(test: Summary, has_landmarks: bool) -> Iterator[str]:
+    yield "Self-test     {fine} of {tried} fine, {coarse} coarse, {refused} refused, {wrong} wrong".format(**test)
+    if has_landmarks:
+        if test["median_error_metres"] is not None:
+            yield f"Median error  {test['median_error_metres']:.3f} m"
+        passes = test["passes"]
+        if passes["placed"]:
+            median, p90 = (100 * passes[f"{which}_disagreement_metres"] for which in ("median", "p90"))
+            over = f"{passes['placed']} of {passes['tried']} keyframes placed by other passes alone"
+            yield f"Passes        disagree by {median:.1f} cm, 90% by under {p90:.1f} cm; {over}"
+        else:
+            yield "Passes        cannot be compared: no view was recognized on a second pass"
+    yield from _listed(
+        "Weak place",
+        [f"{_spot(p['position'])}, {len(p['keyframes'])} tested there: {p['reason']}" for p in test["weak_places"]],
+    )
+    yield from _listed(
+        "Look-alike", [f"{_spot(p['position'])} passes for {_spot(p['taken_for'])}" for p in test["look_alikes"]]
+    )
+
+
+def _listed(label: str, places: list[str]) -> Iterator[str]:
+    yield from (f"{f'{label} {number}':<13} {place}" for number, place in enumerate(places[:LISTED_PLACES], 1))
+    if (unlisted := len(places) - LISTED_PLACES) > 0:
+        yield f"              and {unlisted} more, in --plan and --json"
+
+
+def _spot(position: Iterable[float]) -> str:
+    return f"({', '.join(f'{value:.1f}' for value in position)})"
+
+
+def _percentile(values: np.ndarray, percent: float) -> float | None:
+    values = values[np.isfinite(values)]
+    return float(np.percentile(values, percent)) if len(values) else None

@@ -1,20 +1,31 @@
 """The 3-D points of a map, and which keyframes see them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
+
+from duskloc.maps.paged import PagedArray, Table
+
+MISSES_TO_RETIRE = 3
+FULL_SIDE = 65535  # the far edge of the image, in `Landmarks.observations`
 
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    positions: np.ndarray  # (L, 3) float64 metres in the map
-    descriptors: np.ndarray  # (L, D) like `Features.descriptors`: the mean over the keyframes that see it
-    footprints: np.ndarray  # (L, 3) float32: points to where it is seen from; as long as a pixel of a `View` is there
-    spreads: np.ndarray  # (L, 3) float32 metres: one standard deviation along the least certain direction
-    errors: np.ndarray  # (L,) float32 mean reprojection error, in pixels of the keyframes
+    """On a large map a `Table` is paged, so gather its rows with `take`."""
+
+    positions: Table  # (L, 3) float64 metres in the map
+    descriptors: Table  # (L, D) like `Features.descriptors`: the mean over the keyframes that see it
+    footprints: Table  # (L, 3) float32: points to where it is seen from; as long as a pixel of a `View` is there
+    spreads: Table  # (L, 3) float32 metres: one standard deviation along the least certain direction
+    errors: Table  # (L,) float32 mean reprojection error, in pixels of the keyframes
+    ids: Table  # (L,) int64: unlike its row, a landmark's id never changes, and no other landmark gets it
+    counts: Table  # (L, 2) uint8: the added runs that found it, and those since the last of them that missed it
     offsets: np.ndarray  # (K + 1,) int64: keyframe k sees `seen[offsets[k]:offsets[k + 1]]`
-    seen: np.ndarray  # (O,) int32 landmark numbers
+    seen: np.ndarray  # (O,) int32 rows of the landmarks; a retired landmark is seen by no keyframe
+    observations: Table  # (O, 2) uint16: where it is seen, from 0 to `FULL_SIDE` across the image; 0, 0 if unknown
     up: np.ndarray  # (3,) the direction of the map that points to the top of the image in every descriptor
     doubt: np.ndarray  # (2,) metres and radians: how far the poses given for mapping were off, as the images tell
 
@@ -25,18 +36,32 @@ class Landmarks:
         """With a repeat for each further keyframe that sees a landmark."""
         return np.concatenate([self.seen[:0], *map(self.seen_by, keyframes)])
 
-    def check(self, keyframes: int) -> None:
-        """Raises ValueError unless the arrays fit each other and a map of so many keyframes."""
-        count = len(self.positions)
-        if any(vectors.shape != (count, 3) for vectors in (self.positions, self.footprints, self.spreads)):
-            raise ValueError("the landmarks' positions, footprints and spreads are not all L×3")
-        if self.up.shape != (3,) or self.doubt.shape != (2,):
-            raise ValueError("the landmarks' upward direction or their doubt has the wrong shape")
-        if self.descriptors.ndim != 2 or len(self.descriptors) != count or self.errors.shape != (count,):
-            raise ValueError("there is not one descriptor and one error for each landmark")
-        if self.offsets.shape != (keyframes + 1,) or self.offsets.dtype.kind != "i" or self.seen.dtype.kind != "i":
-            raise ValueError("there is not one list of landmarks for each keyframe")
-        if self.offsets[0] != 0 or self.seen.shape != (self.offsets[-1],) or (np.diff(self.offsets) < 0).any():
-            raise ValueError("the keyframes' lists of landmarks overlap or leave gaps")
-        if self.seen.min(initial=0) < 0 or self.seen.max(initial=-1) >= count:
-            raise ValueError("a keyframe sees a landmark that does not exist")
+    def stability(self, rows: np.ndarray) -> np.ndarray:
+        """The chance that each is still there, 0.5 with no evidence. A recent miss outweighs many older finds."""
+        found, missed = self.counts.take(rows, 0).astype(np.float32).T
+        return (found + 1) / (found + 2) / (1 + missed)
+
+    def is_retired(self) -> np.ndarray:
+        return self.counts[:][:, 1] >= MISSES_TO_RETIRE
+
+    def count_seen(self, chosen: np.ndarray) -> np.ndarray:
+        """(K,) how many each keyframe sees of the landmarks in a mask."""
+        return np.diff(np.flatnonzero(chosen[self.seen]).searchsorted(self.offsets))
+
+    def without_retired(self) -> "Landmarks":
+        retired = self.is_retired()
+        return self.keeping(~retired[self.seen]) if retired.any() else self
+
+    def keeping(self, sightings: np.ndarray) -> "Landmarks":
+        """With only the entries of `seen` that are in a mask."""
+        stored, rows, seen = self.observations, cache(lambda: np.flatnonzero(sightings)), self.seen[sightings]
+
+        def fill(first: int, out: np.ndarray) -> None:
+            out[:] = stored.take(rows()[first : first + len(out)], 0)
+
+        counts = [np.count_nonzero(own) for own in np.split(sightings, self.offsets[1:-1])]
+        observations = PagedArray(stored.dtype, (2,), [len(seen)], [fill])
+        return replace(self, offsets=np.cumsum([0, *counts]), seen=seen, observations=observations)
+
+
+OF_EACH_LANDMARK = "positions", "descriptors", "footprints", "spreads", "errors", "ids", "counts"

@@ -31,7 +31,8 @@ class Spool:
         return np.memmap(self._path, self._dtype, "r", shape=shape) if all(shape) else np.zeros(shape, self._dtype)
 
 
-def spool_file(array: np.ndarray) -> Path | None:
+def spool_file(array: object) -> Path | None:
     """The file that holds just this array. Copying that costs no memory, whereas reading the array maps it all in."""
-    path = Path(array.filename) if isinstance(array, np.memmap) and array.filename else None
-    return path if path and array.flags.c_contiguous and path.stat().st_size == array.nbytes else None
+    if not isinstance(array, np.memmap) or not array.filename or not array.flags.c_contiguous:
+        return None
+    return Path(array.filename) if Path(array.filename).stat().st_size == array.nbytes else None

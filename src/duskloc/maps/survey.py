@@ -1,14 +1,17 @@
 """What a map keeps of its recordings: enough to compute its features again."""
 
+import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from duskloc.camera import Camera
 from duskloc.errors import DusklocError
-from duskloc.images import decode_compressed, to_uint8
+from duskloc.images import decode_compressed, to_grey, to_uint8
+from duskloc.maps.lazy import Lazy
 from duskloc.types import Frame
 
 PACKED_BYTES = 40_000  # for a keyframe's image and depth together
@@ -26,33 +29,74 @@ class Rig:
     camera: Camera | None
     mask: str = ""  # the file of `features.mask`, in base64
     name: str = ""  # as in `Frame.camera_name`
+    is_blanked: bool = False  # whether what the mask hides has been taken out of the stored images
+    solved: Camera | None = None  # the calibration that the images called for, where it is not `camera`
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     stamps: np.ndarray  # (K,) int64
-    map_from_cameras: np.ndarray  # (K, 4, 4), as they were given
+    map_from_cameras: np.ndarray  # (K, 4, 4), as they were given; NaN where they were not
     rigs: tuple[Rig, ...]  # one a keyframe
-    images: Sequence[bytes]  # from `pack_image`
+    images: Sequence[bytes]  # from `pack_image`; empty where the picture has been taken out
     depths: Sequence[bytes]  # from `pack_depth`
-    odom_from_cameras: np.ndarray | None = None
-    base_from_cameras: np.ndarray | None = None
+    odom_from_cameras: np.ndarray  # (K, 4, 4); NaN where it was not recorded
+    base_from_cameras: np.ndarray  # likewise
 
     def __len__(self) -> int:
         return len(self.stamps)
 
+    def only(self, keyframes: np.ndarray) -> "Survey":
+        rigs = tuple(self.rigs[k] for k in keyframes)
+        images, depths = (Lazy.of(blobs, keyframes) for blobs in (self.images, self.depths))
+        poses = (each[keyframes] for each in (self.odom_from_cameras, self.base_from_cameras))
+        return Survey(self.stamps[keyframes], self.map_from_cameras[keyframes], rigs, images, depths, *poses)
+
+    def blanked(self, mask: str = "") -> "Survey":
+        """With no pixel that a rig's mask hides. A `mask` takes the place of them all."""
+        changed = {
+            rig: replace(rig, mask=mask or rig.mask, is_blanked=bool(mask or rig.mask)) for rig in set(self.rigs)
+        }
+
+        def packed(k: int) -> tuple[bytes, bytes]:
+            image, depth, old = self.images[k], self.depths[k], self.rigs[k]
+            if not image or changed[old] == old:
+                return image, depth
+            frame, metres = self.frame(k).image, self.depth(k)
+            return pack(*_hidden(frame, metres, old.mask), changed[old].mask)
+
+        images, depths = Lazy(len(self), lambda k: packed(k)[0]), Lazy(len(self), lambda k: packed(k)[1])
+        return replace(self, rigs=tuple(changed[rig] for rig in self.rigs), images=images, depths=depths)
+
+    def without_pictures(self, keyframes: np.ndarray) -> "Survey":
+        """Of the keyframes in a mask. Depth is a picture too."""
+
+        def kept(blobs: Sequence[bytes]) -> Lazy[bytes]:
+            return Lazy(len(self), lambda k: b"" if keyframes[k] else blobs[k])
+
+        return replace(self, images=kept(self.images), depths=kept(self.depths))
+
     def frame(self, keyframe: int) -> Frame:
         """At the size that it was taken at, so that its calibration holds."""
-        rig, image = self.rigs[keyframe], _decode(self.images[keyframe], "jpeg")
+        if not (packed := self.images[keyframe]):
+            raise DusklocError(f"the map holds no picture of keyframe {keyframe}")
+        rig, image = self.rigs[keyframe], _decode(packed, "jpeg")
         if image.shape[:2] != (rig.height, rig.width):
             image = cv2.resize(image, (rig.width, rig.height), interpolation=cv2.INTER_CUBIC)
-        return Frame(int(self.stamps[keyframe]), image, rig.camera, rig.name)
+        return Frame(int(self.stamps[keyframe]), image, rig.solved or rig.camera, rig.name)
 
     def depth(self, keyframe: int) -> np.ndarray | None:
         if not (packed := self.depths[keyframe]):
             return None
         codes = _decode(packed, "png")
         return np.where(codes, NEAREST * np.exp(codes * DEPTH_STEP), 0).astype(np.float32)
+
+
+def pack(image: np.ndarray, depth: np.ndarray | None, mask: str) -> tuple[bytes, bytes]:
+    """A keyframe's image and depth, without what the `mask` of its `Rig` hides."""
+    image, depth = _hidden(image, depth, mask)
+    packed = pack_depth(depth)
+    return pack_image(image, max(PACKED_BYTES - len(packed), PACKED_BYTES // 2)), packed
 
 
 def pack_image(image: np.ndarray, budget: int) -> bytes:
@@ -80,6 +124,24 @@ def pack_depth(depth: np.ndarray | None) -> bytes:
     known = np.where(np.isfinite(depth) & (depth > NEAREST), depth, NEAREST)
     codes = np.rint(np.log(known / NEAREST) / DEPTH_STEP).astype(np.uint16)
     return cv2.imencode(".png", codes, [cv2.IMWRITE_PNG_COMPRESSION, 6])[1].tobytes()
+
+
+def _hidden(image: np.ndarray, depth: np.ndarray | None, mask: str) -> tuple[np.ndarray, np.ndarray | None]:
+    if not mask:
+        return image, depth
+    shown, image = _shown(mask, *image.shape[:2]), image.copy()
+    image[~shown] = cv2.mean(image, shown.view(np.uint8))[0]  # black would make strong corners along the edge
+    return image, None if depth is None else np.where(_shown(mask, *depth.shape), depth, 0)
+
+
+@lru_cache(8)
+def _shown(mask: str, height: int, width: int) -> np.ndarray:
+    """(H, W): the pixels that no black part of the mask touches."""
+    try:
+        hidden = to_grey(decode_compressed(base64.b64decode(mask))) == 0
+    except (DusklocError, ValueError) as error:
+        raise DusklocError("the map's mask is damaged; rebuild the map with --features.mask FILE") from error
+    return cv2.resize(hidden.astype(np.float32), (width, height), interpolation=cv2.INTER_AREA) < 1e-4
 
 
 def _reduce(image: np.ndarray, pixels: int, interpolation: int) -> np.ndarray:

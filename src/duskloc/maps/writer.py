@@ -1,27 +1,42 @@
 """Writes a map so that a kill or a full disk at any moment leaves the old one whole.
 
 A file is named after its checksum, so the new files stand beside the old. One rename of the manifest then makes them
-the map, and only after that are the old ones removed.
+the map, and only after that are those removed that neither it nor its undo copy lists.
 """
 
 import errno
 import fcntl
 import os
+import re
 import shutil
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import fields
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
 from duskloc.errors import DusklocError
-from duskloc.maps.manifest import MANIFEST, MAX_PART_BYTES, PART_FILE, Manifest, Part, settings_of
+from duskloc.maps.manifest import (
+    FORMAT,
+    MANIFEST,
+    MAX_MANIFEST_BYTES,
+    MAX_PART_BYTES,
+    PART_FILE,
+    RUNS,
+    Manifest,
+    Part,
+    Run,
+    read_manifest,
+)
 from duskloc.maps.map import Map
-from duskloc.maps.reader import checksum
+from duskloc.maps.paged import Table, checksum
 from duskloc.maps.spool import spool_file
 
 SCRATCH = ".building"
+_STAGED = f"{SCRATCH}/staged"
+_ROWS_A_WRITE = 2**16
 
 
 @contextmanager
@@ -38,7 +53,8 @@ def claim(folder: Path, overwrite: bool) -> Iterator[Path]:
         is_resumed = scratch.exists()
         scratch.mkdir(exist_ok=True)
         try:
-            yield scratch
+            with _staging(folder / _STAGED):
+                yield scratch
         except DusklocError:  # running it again would fail again, so only an earlier run's work is worth keeping
             if not is_resumed:
                 shutil.rmtree(folder if is_new else scratch)
@@ -52,66 +68,110 @@ def claim(folder: Path, overwrite: bool) -> Iterator[Path]:
         shutil.rmtree(scratch)
 
 
-def commit(map_: Map, folder: Path) -> None:
-    """Makes this the map in a folder that has been claimed."""
-    staged = folder / SCRATCH / "staged"
+def stage_run(map_: Map | None, run: Run, folder: Path) -> Run:
+    """Writes all of `map_` as this run, for the next `commit` in a folder that has been claimed."""
+    if not map_:
+        return run.model_copy(update={"keyframes": 0, "rigs": [], "parts": {}})
+    survey, staged = map_.survey, folder / _STAGED
+    rigs = {rig: number for number, rig in enumerate(dict.fromkeys(survey.rigs))}
+    run = run.model_copy(update={"keyframes": len(map_), "rigs": list(rigs), "parts": {}})
+    arrays: dict[str, Table] = {
+        "survey.stamps": np.asarray(survey.stamps, np.int64),
+        "survey.rigs": np.array([rigs[rig] for rig in survey.rigs], np.int32),
+        "survey.solved": np.asarray(map_.map_from_cameras, np.float64),
+        "places": np.asanyarray(map_.places, np.float32),
+    }
+    recorded = survey.map_from_cameras, survey.odom_from_cameras, survey.base_from_cameras
+    for name, poses in zip(("survey.poses", "survey.odometry", "survey.mountings"), recorded, strict=True):
+        if not np.isnan(poses).all():
+            arrays[name] = np.asarray(poses, np.float64)
+    for name, blobs in ("survey.images", survey.images), ("survey.depths", survey.depths):
+        arrays[f"{name}.offsets"] = _write_blobs(staged / f"{name}.bin", blobs)
+        _name_by_content(run, staged / f"{name}.bin")
+    for group, record in ("landmarks", map_.landmarks), ("appearance", map_.appearance):
+        if record is not None:
+            arrays |= {f"{group}.{field.name}": getattr(record, field.name) for field in fields(record)}
+    return stage_arrays(arrays, run, folder)
+
+
+def stage_arrays(arrays: dict[str, Table], run: Run, folder: Path) -> Run:
+    """The run with these parts in place of its own."""
+    run = run.model_copy(update={"parts": dict(run.parts)})
+    for name, array in arrays.items():
+        _write_array(path := folder / _STAGED / f"{name}.npy", array)
+        _name_by_content(run, path)
+    return run
+
+
+def stage_files(write: Callable[[Path], object], run: Run, folder: Path) -> Run:
+    """The run with the files that `write` leaves in an empty folder, which becomes `runs/NAME`."""
+    (own := folder / _STAGED / RUNS / run.name).mkdir(parents=True)
+    write(own)
+    return run.model_copy(update={"files": sorted(path.name for path in own.iterdir())})
+
+
+def free_name(wanted: str, folder: Path, taken: Iterable[str] = ()) -> str:
+    """For a new run: plain, and neither `taken` nor that of something in `runs` that is not the map's."""
+    stem = re.sub(r"^\W+|[^\w.-]+", "_", wanted)[:50] or "run"
+    own = {path.parent.name for path in _paths_listed(folder)}
+    barred = {*taken, *(path.name for path in folder.glob(f"{RUNS}/*") if path.name not in own)}
+    return next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in barred)
+
+
+def commit(manifest: Manifest, folder: Path) -> None:
+    """Makes this, with all that has been staged, the map in a folder that has been claimed."""
+    staged, listed = folder / _STAGED, {path for version in manifest.versions() for path in version.paths()}
+    stale = _paths_listed(folder) - listed
+    text = manifest.model_copy(update={"format": FORMAT}).model_dump_json(indent=1)
+    if len(content := f"{text}\n".encode()) > MAX_MANIFEST_BYTES:
+        raise DusklocError(f"the manifest would pass the limit of {MAX_MANIFEST_BYTES >> 20} MiB; remove old runs")
+    (staged / MANIFEST).write_bytes(content)
+    _sync(staged / MANIFEST)
+    new = sorted(path for path in listed if (staged / path).exists())
+    for path in new:
+        _sync(staged / path)
+        if path.parts[0] != RUNS:
+            (staged / path).replace(folder / path)
+    _sync(folder)
+    (staged / MANIFEST).replace(folder / MANIFEST)
+    _sync(folder)
+    for path in new:  # these have plain names, so they could not stand beside the old map's
+        if path.parts[0] == RUNS:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (staged / path).replace(folder / path)
+    for path in stale | {Path(path.name) for path in folder.iterdir() if PART_FILE.fullmatch(path.name)} - listed:
+        (folder / path).unlink(missing_ok=True)
+    for emptied in {path.parent for path in stale if path.parts[0] == RUNS}:
+        with suppress(OSError):
+            (folder / emptied).rmdir()
+
+
+def _paths_listed(folder: Path) -> set[Path]:
+    with suppress(DusklocError, FileNotFoundError):  # no map, or a damaged one, is being replaced
+        return {path for version in read_manifest(folder / MANIFEST).versions() for path in version.paths()}
+    return set()
+
+
+@contextmanager
+def _staging(staged: Path) -> Iterator[None]:
     shutil.rmtree(staged, ignore_errors=True)
     staged.mkdir()
     try:
-        manifest = _stage(map_, staged)
-        for part in manifest.parts:
-            (staged / part).replace(folder / manifest.file_name(part))
-        _sync(folder)
-        (staged / MANIFEST).replace(folder / MANIFEST)
-        _sync(folder)
+        yield
     finally:
         shutil.rmtree(staged)
-    current = {manifest.file_name(part) for part in manifest.parts}
-    for path in folder.iterdir():
-        if PART_FILE.fullmatch(path.name) and path.name not in current:
-            path.unlink()
 
 
-def _stage(map_: Map, staged: Path) -> Manifest:
-    survey = map_.survey
-    rigs = {rig: number for number, rig in enumerate(dict.fromkeys(survey.rigs))}
-    arrays: dict[str, np.ndarray] = {
-        "survey.stamps": np.asarray(survey.stamps, np.int64),
-        "survey.poses": np.asarray(survey.map_from_cameras, np.float64),
-        "survey.rigs": np.array([rigs[rig] for rig in survey.rigs], np.int32),
-        "survey.images.offsets": _write_blobs(staged / "survey.images.bin", survey.images),
-        "survey.depths.offsets": _write_blobs(staged / "survey.depths.bin", survey.depths),
-        "poses": np.asarray(map_.map_from_cameras, np.float64),
-        "places": np.asanyarray(map_.places, np.float32),
-    }
-    for group, record in (("landmarks", map_.landmarks), ("appearance", map_.appearance)):
-        if record is not None:
-            arrays |= {f"{group}.{field.name}": getattr(record, field.name) for field in fields(record)}
-    for name, array in arrays.items():
-        _write_array(staged / f"{name}.npy", array)
-    manifest = Manifest(
-        keyframes=len(map_),
-        extractor=map_.extractor,
-        settings=settings_of(map_.config),
-        rigs=list(rigs),
-        parts={path.name: _describe(path) for path in sorted(staged.iterdir())},
-    )
-    (staged / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    for path in staged.iterdir():
-        _sync(path)
-    return manifest
-
-
-def _write_array(path: Path, array: np.ndarray) -> None:
+def _write_array(path: Path, array: Table) -> None:
     """As `np.save` does, whose error on a full disk does not say that the disk is full."""
-    array = np.require(array, requirements="C")
     with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        header = {"descr": np.lib.format.dtype_to_descr(array.dtype), "fortran_order": False, "shape": array.shape}
+        np.lib.format.write_array_header_1_0(file, header)
         if spooled := spool_file(array):
             with spooled.open("rb") as source:
                 shutil.copyfileobj(source, file)
         else:
-            file.write(array.reshape(-1).data)
+            file.writelines(array[at : at + _ROWS_A_WRITE].tobytes() for at in range(0, len(array), _ROWS_A_WRITE))
 
 
 def _write_blobs(path: Path, blobs: Iterable[bytes]) -> np.ndarray:
@@ -120,10 +180,13 @@ def _write_blobs(path: Path, blobs: Iterable[bytes]) -> np.ndarray:
         return np.cumsum([0, *map(file.write, blobs)], dtype=np.int64)
 
 
-def _describe(path: Path) -> Part:
+def _name_by_content(run: Run, path: Path) -> None:
+    """Lists the file, which has its part's name, in the run."""
     if (size := path.stat().st_size) > MAX_PART_BYTES:
         raise DusklocError(f"the map's {path.name} is past the limit of {MAX_PART_BYTES >> 30} GiB; split the survey")
-    return Part(size=size, crc32=checksum(path))
+    with path.open("rb") as file:
+        run.parts[path.name] = Part(size=size, crc32=checksum(file.fileno()))
+    path.replace(path.with_name(run.file_name(path.name)))
 
 
 def _require_free(folder: Path, overwrite: bool) -> None:
