@@ -31,4 +31,6 @@ class Style:
             for colour in (rng.choice(PAINTS), rng.choice(WOODS), FLOORINGS[flooring])
         )
         dado, gloss = rng.choice([0, 0.9, 1.15]), rng.uniform(0.15, 0.35) * (flooring != "carpet")
-        return cls(seed, plainness, paint, wood, dado, flooring, floor, gloss, aisles=rng.random() < plainness - 0.55)
+        return cls(
+            seed, plainness, paint, wood, dado, flooring, floor, gloss, aisles=rng.random() < 2 * plainness - 1.1
+        )
