@@ -13,7 +13,7 @@ import numpy as np
 
 from duskloc import Features, Fix, Map, Pipeline, load_config, sim
 from duskloc.geometry import Pose, planar_pose, separation
-from duskloc.localize.vlmsf import VlmsfLocator, hash_similarity, histogram_similarity
+from duskloc.localize.papers.vlmsf import VlmsfLocator, hash_similarity, histogram_similarity
 from duskloc.mapping import build_map
 from duskloc.progress import track
 from duskloc.score import FINE, is_wrong, within

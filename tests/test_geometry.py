@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from duskloc import geometry
-from duskloc.localize.pnp import Correspondences, information, project, ransac, refine
+from duskloc.localize.pnp import Correspondences, information, linearize, project, ransac, refine
 from duskloc.matching import mutual, rolled, similar_pairs, stored_descriptors, unit_descriptors
 
 pytestmark = pytest.mark.parametrize("seed", range(10))
@@ -51,7 +51,7 @@ def test_the_pose_is_found_among_outliers_far_from_the_origin(seed):
     pose = random_pose(rng, reach=1e6)
     matches = seen_points(rng, pose, noise=0.5)
     matches.points[1::2] = rng.uniform(-130, 130, (60, 2))
-    found, _ = refine(ransac(matches, 4, 600), matches, (3, 2, 1, 1))
+    found = refine(ransac(matches, 4, 600), matches, (3, 2, 1, 1))
     metres, radians = geometry.separation(found, pose)
     assert metres < 0.02 and radians < 0.006
 
@@ -60,9 +60,10 @@ def test_the_information_predicts_the_scatter(seed):
     rng = np.random.default_rng(seed)
     pose, surprises = random_pose(rng), []
     for _ in range(40):
-        found, jacobians = refine(pose, seen_points(rng, pose, noise=1.0), (100, 100))
+        matches = seen_points(rng, pose, noise=1.0)
+        found = refine(pose, matches, (100, 100))
         error = geometry.difference(found, pose)
-        surprises.append(error @ information(jacobians, 1) @ error)
+        surprises.append(error @ information(linearize(found, matches)[1], 1) @ error)
     assert 4 < np.mean(surprises) < 8  # a chi-square of 6 degrees
 
 

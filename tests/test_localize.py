@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from duskloc import Frame, Map, Pipeline, State, load_config, sim
+from duskloc import Frame, Map, Pipeline, Refusal, State, load_config, sim
 from duskloc.geometry import difference, invert, make_pose, separation
 from duskloc.mapping import build_map
 
@@ -142,18 +142,22 @@ def test_a_mask_hides_keypoints(map_folder, building, tmp_path):
     assert fix.inliers > 30 and fix.pixels[:, 0].max() < 320
 
 
-def test_planar_puts_the_base_on_the_floor(map_folder, building):
+@pytest.mark.parametrize("has_odometry", [True, False])
+@pytest.mark.parametrize("height", [0, 0.13, 0.32])
+def test_planar_keeps_the_base_upright_at_its_own_height(map_folder, building, height, has_odometry):
     pipeline = Pipeline(Map.open(map_folder), load_config("default", {"localize": {"planar": True}}))
-    sample = sim.drive(building, frames=1)[0]
-    estimate = pipeline(sample.frame, base_from_camera=sim.MOUNTING)
-    assert np.allclose((estimate.map_from_camera @ invert(sim.MOUNTING))[2], [0, 0, 1, 0])
+    sample, mounting = sim.drive(building, frames=1)[0], make_pose(np.eye(3), [0, 0, -height]) @ sim.MOUNTING
+    estimate = pipeline(sample.frame, sample.odom_from_camera if has_odometry else None, mounting)
+    assert np.allclose((estimate.map_from_camera @ invert(mounting))[2], [0, 0, 1, height], atol=0.005)
     assert separation(estimate.map_from_camera, sample.map_from_camera)[0] < 0.05
     assert np.linalg.eigvalsh(estimate.covariance).min() > 0
-    assert "mounting" in pipeline(sample.frame).reason
-    assert (
-        "check the mounting"
-        in pipeline(sample.frame, base_from_camera=make_pose(sim.MOUNTING[:3, :3], [0, 0, 0])).reason
-    )
+
+
+def test_planar_refuses_a_mounting_that_is_missing_or_tilts_the_base(map_folder, building):
+    pipeline = Pipeline(Map.open(map_folder), load_config("default", {"localize": {"planar": True, "mode": "single"}}))
+    frame, tilt = sim.drive(building, frames=1)[0].frame, Rotation.from_euler("y", 20, degrees=True).as_matrix()
+    assert pipeline(frame).reason is Refusal.UNMOUNTED
+    assert pipeline(frame, None, make_pose(tilt, [0, 0, 0]) @ sim.MOUNTING).reason is Refusal.OFF_THE_FLOOR
 
 
 @pytest.mark.parametrize("case", ["lom_sofa", "lom_buu", "lom_shrub"])

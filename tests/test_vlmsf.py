@@ -7,8 +7,8 @@ import pytest
 
 from duskloc import DusklocError, Frame, Map, Pipeline, State, load_config, sim
 from duskloc.geometry import difference, planar_pose
-from duskloc.localize.keyframe import keyframe_fix
-from duskloc.localize.vlmsf import VlmsfLocator, fuse
+from duskloc.localize.papers.keyframe import keyframe_fix
+from duskloc.localize.papers.vlmsf import VlmsfLocator, fuse
 from duskloc.maps import Appearance
 from duskloc.sequences import write_tum
 

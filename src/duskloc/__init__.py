@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from duskloc.maps import Map
     from duskloc.pipeline import Pipeline
     from duskloc.sequences import open_sequence
-    from duskloc.types import Estimate, Features, Fix, Frame, State
+    from duskloc.types import Estimate, Features, Fix, Frame, Refusal, State
 
 __all__ = [
     "Camera",
@@ -24,6 +24,7 @@ __all__ = [
     "Frame",
     "Map",
     "Pipeline",
+    "Refusal",
     "State",
     "load_config",
     "open_sequence",

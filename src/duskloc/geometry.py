@@ -100,8 +100,20 @@ def skew(vectors: np.ndarray) -> np.ndarray:
     return matrices - np.swapaxes(matrices, -1, -2)
 
 
-def move_covariance(covariance: np.ndarray, source: Pose, target: Pose) -> np.ndarray:
-    """The covariance of `target`, a frame fixed rigidly to the uncertain `source`. Both have the same parent."""
+def lever(source: Pose, target: Pose) -> np.ndarray:
+    """(6, 6): how an error of `source` moves `target`, a frame fixed rigidly to it. Both have the same parent."""
     jacobian = np.eye(6)
     jacobian[:3, 3:] = -skew(target[:3, 3] - source[:3, 3])
+    return jacobian
+
+
+def move_covariance(covariance: np.ndarray, source: Pose, target: Pose) -> np.ndarray:
+    """The covariance of `target`, a frame fixed rigidly to the uncertain `source`."""
+    jacobian = lever(source, target)
     return jacobian @ covariance @ jacobian.T
+
+
+def deviations(covariance: np.ndarray) -> tuple[float, float]:
+    """Standard deviations in metres and radians, each along its worst direction."""
+    metres, radians = np.sqrt(np.abs(np.linalg.eigvalsh([covariance[:3, :3], covariance[3:, 3:]])[:, -1]))
+    return metres, radians

@@ -5,6 +5,7 @@ Stamps are integer nanoseconds of capture time and never change on the way.
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import Literal
 
 import numpy as np
 
@@ -74,8 +75,28 @@ class State(str, Enum):
     INITIALIZING = "initializing"  # no pose yet
     TRACKING = "tracking"  # this frame gave a pose
     COASTING = "coasting"  # the pose is carried over from earlier frames
+    OFF_MAP = "off_map"  # the map does not show this view, and visual odometry carries the pose
     AMBIGUOUS = "ambiguous"  # the view fits more than one place
     LOST = "lost"
+
+
+class Refusal(str, Enum):
+    """Why a frame gave no fix. Each is also the sentence that says so."""
+
+    UNCALIBRATED = "the camera is not calibrated: publish CameraInfo with a non-zero K, or give a calibration file"
+    UNMOUNTED = "localize.planar and further cameras need the mounting: the transform from the base to the camera"
+    BLANK = "the image is blank: it shows nothing to hold on to"
+    FROZEN = "the camera repeats one image while the robot moves"
+    NO_MATCH = "no place in the map matches the view"
+    UNCONVINCING = "no pose explains enough of the view"
+    UNCONFIRMED = "no keyframe is confirmed by its keypoints or its hash"
+    CONTRADICTED = "the view contradicts the track"
+    AMBIGUOUS = "the view fits more than one place"
+    IMPRECISE = "the landmarks in view fix the pose too loosely"
+    OFF_THE_FLOOR = "localize.planar is set, but the base is tilted or off the floor: check the mounting"
+
+    def __str__(self) -> str:
+        return self.value
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +108,7 @@ class Estimate:
     map_from_camera: Pose | None = None  # fused with earlier frames and odometry when tracking
     covariance: np.ndarray | None = None  # (6, 6), present with the pose
     fix: Fix | None = None
-    reason: str = ""  # why there is no fix
+    reason: Refusal | Literal[""] = ""  # why there is no fix
 
 
 @dataclass(frozen=True, eq=False)

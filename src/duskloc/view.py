@@ -8,6 +8,7 @@ from scipy.spatial import cKDTree
 from duskloc.matching import rolled, unit_descriptors
 from duskloc.types import Features
 
+_CLEAR_VIEW = 80  # keypoints that stand clear of noise
 _WIDEST = 3.0  # tangent of the angle from the optical axis; beyond it the plane z = 1 stretches errors too much
 
 
@@ -32,6 +33,11 @@ class View:
 
     def __len__(self) -> int:
         return len(self.points)
+
+    @property
+    def is_clear(self) -> bool:
+        """It shows enough, well enough, that finding nothing in it means something."""
+        return self.features.clear_keypoints >= _CLEAR_VIEW
 
     def upright(self, roll: float) -> np.ndarray:
         """The descriptors that the camera would have got without its `roll`. SIFT and ORB see to that themselves."""

@@ -13,4 +13,12 @@ class LocalizeConfig(Section):
     candidates: int = Field(20, ge=1, le=200)
     """Keyframes retrieved for a frame. With `geometry`, a hard frame looks through five times as many."""
     planar: bool = False
-    """Keep the base on the map's floor: z, roll and pitch are zero. Needs the camera's mounting."""
+    """Keep the base upright, at the height that TF or the survey gives it. Needs the camera's mounting."""
+    precision: float = Field(0.15, gt=0, le=2)
+    """Metres of standard deviation past which a pose is not published."""
+    turn_precision: float = Field(4.0, gt=0, le=45)
+    """Degrees of standard deviation past which a pose is not published."""
+    odometry_noise: float = Field(0.02, gt=0, le=1)
+    """Metres of random error in the odometry after one metre. Its scale and veer are learned."""
+    odometry_turn_noise: float = Field(0.8, gt=0, le=45)
+    """Degrees of random error in the odometry after one metre."""

@@ -1,71 +1,69 @@
 """The third stage: from a frame's features to a pose in the map, or the reason for none."""
 
 from collections.abc import Callable
-from itertools import count
+from dataclasses import replace
 
 import numpy as np
 
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose
-from duskloc.localize.geometric import AMBIGUOUS, GeometricLocator
-from duskloc.localize.planar import put_on_floor
+from duskloc.localize.planar import Floor
 from duskloc.localize.tracker import Tracker
 from duskloc.maps import Map
-from duskloc.types import Estimate, Features, Fix, State
-
-_FRAMES_A_RELEASE = 100  # or a robot that has been everywhere would hold the whole map in memory
+from duskloc.types import Estimate, Features, Fix, Refusal, State
 
 
 class Localizer:
     def __init__(self, map_: Map, config: Config) -> None:
-        self._map, self._planar = map_, config.localize.planar
-        self._frames = count()
+        self._map, self._is_single = map_, config.localize.mode == "single"
+        self._floor = Floor(map_) if config.localize.planar else None
         self._locate = _locator(map_, config)
-        tracks = config.localize.mode == "track"
-        self._tracker = Tracker(self._locate) if tracks and isinstance(self._locate, GeometricLocator) else None
 
     def __call__(
         self, features: Features, odom_from_camera: Pose | None = None, base_from_camera: Pose | None = None
     ) -> Estimate:
         """Odometry and mounting are those at the frame's stamp."""
         self._map.require(features.extractor)
-        if next(self._frames) % _FRAMES_A_RELEASE == 0:
-            self._map.release_pages()
-        estimate = self._tracker(features, odom_from_camera) if self._tracker else self._alone(features)
-        if not self._planar:
-            return estimate
-        if base_from_camera is None:
-            reason = "localize.planar needs the camera's mounting: the transform from the base to the camera"
-            return Estimate(features.stamp, State.LOST, reason=reason)
-        return put_on_floor(estimate, base_from_camera)
+        if features.camera:
+            features = replace(features, camera=self._map.calibrated(features.camera, features.camera_name))
+        if not isinstance(self._locate, Tracker):
+            estimate = _of_keyframe(features.stamp, self._locate(features))
+        elif self._is_single:
+            self._locate.reset()
+            estimate = self._locate(features, None, None)
+        else:
+            estimate = self._locate(features, odom_from_camera, base_from_camera)
+        if self._is_single and estimate.state is State.INITIALIZING:
+            estimate = Estimate(estimate.stamp, State.LOST, reason=estimate.reason)
+        return self._floor(estimate, odom_from_camera, base_from_camera) if self._floor else estimate
 
     def reset(self) -> None:
-        """Forget where the camera is."""
-        if self._tracker:
-            self._tracker.reset()
+        """Forget where the robot is."""
+        if isinstance(self._locate, Tracker):
+            self._locate.reset()
 
     def set_pose(self, map_from_camera: Pose, covariance: np.ndarray) -> None:
-        """Start from a pose known by other means. Only tracking uses it."""
-        if self._tracker:
-            self._tracker.set_pose(map_from_camera, covariance)
-
-    def _alone(self, features: Features) -> Estimate:
-        fix = self._locate(features)
-        if isinstance(fix, str):
-            return Estimate(features.stamp, State.AMBIGUOUS if fix == AMBIGUOUS else State.LOST, reason=fix)
-        return Estimate(features.stamp, State.TRACKING, fix.map_from_camera, fix.covariance, fix)
+        """Start from a pose of the next frame's camera that is known by other means. Only tracking uses it."""
+        if isinstance(self._locate, Tracker):
+            self._locate.set_pose(map_from_camera, covariance)
 
 
-def _locator(map_: Map, config: Config) -> Callable[[Features], Fix | str]:
+def _of_keyframe(stamp: int, fix: Fix | Refusal) -> Estimate:
+    if isinstance(fix, Refusal):
+        return Estimate(stamp, State.AMBIGUOUS if fix is Refusal.AMBIGUOUS else State.LOST, reason=fix)
+    return Estimate(stamp, State.TRACKING, fix.map_from_camera, fix.covariance, fix)
+
+
+def _locator(map_: Map, config: Config) -> Tracker | Callable[[Features], Fix | Refusal]:
     if config.localize.method == "place":
-        from duskloc.localize.place import PlaceLocator
+        from duskloc.localize.papers.place import PlaceLocator
 
         return PlaceLocator(map_, config)
     if config.localize.method == "vlmsf":
-        from duskloc.localize.vlmsf import VlmsfLocator
+        from duskloc.localize.papers.vlmsf import VlmsfLocator
 
         return VlmsfLocator(map_, config)
     if map_.landmarks is None:
         raise DusklocError("the map has no landmarks, which localize.method geometry needs: run `duskloc map rebuild`")
-    return GeometricLocator(map_, config)
+    return Tracker(map_, config.localize)

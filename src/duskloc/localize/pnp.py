@@ -1,11 +1,31 @@
 """A camera's pose from keypoints matched to landmarks. Distances on the image are in a `View`'s pixels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from duskloc.geometry import Pose, advance, invert, make_pose
+from duskloc.geometry import Pose, advance, difference, invert, make_pose
+
+INLIER = 2.5  # pixels
+GATE = 25.0  # on a chi-square of 6 degrees, with room for errors that are not normal
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Where the camera is predicted to be."""
+
+    map_from_camera: Pose
+    covariance: np.ndarray  # (6, 6)
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        return np.linalg.inv(self.covariance)
+
+    def admits(self, map_from_camera: Pose) -> bool:
+        innovation = difference(map_from_camera, self.map_from_camera)
+        return bool(innovation @ self.information @ innovation < GATE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +42,8 @@ class Correspondences:
         return len(self.points)
 
     def errors(self, map_from_camera: Pose) -> np.ndarray:
-        misses = project(map_from_camera, self.positions, self.focal) - self.points
-        return np.hypot(misses[:, 0], misses[:, 1])
+        residuals = project(map_from_camera, self.positions, self.focal) - self.points
+        return np.hypot(residuals[:, 0], residuals[:, 1])
 
 
 def project(map_from_camera: Pose, positions: np.ndarray, focal: float) -> np.ndarray:
@@ -52,17 +72,19 @@ def ransac(matches: Correspondences, tolerance: float, iterations: int) -> Pose 
     return map_from_camera
 
 
-def refine(map_from_camera: Pose, matches: Correspondences, scales: tuple[float, ...]) -> tuple[Pose, np.ndarray]:
-    """A Gauss-Newton step for each width of a Cauchy loss.
-
-    Returns the pose, and (6, 2, M) derivatives by it of where each landmark appears, as of the last step.
-    """
+def refine(
+    map_from_camera: Pose, matches: Correspondences, scales: tuple[float, ...], prior: Prior | None = None
+) -> Pose:
+    """A Gauss-Newton step for each width of a Cauchy loss."""
     for scale in scales:
-        misses, jacobians = _linearize(map_from_camera, matches)
-        weights = 1 / (1 + (misses[0] ** 2 + misses[1] ** 2) / scale**2)
-        step = np.linalg.solve(information(jacobians, weights), jacobians.reshape(6, -1) @ (misses * weights).ravel())
-        map_from_camera = advance(map_from_camera, -step)
-    return map_from_camera, jacobians
+        residuals, jacobians = linearize(map_from_camera, matches)
+        weights = 1 / (1 + (residuals[0] ** 2 + residuals[1] ** 2) / scale**2)
+        hessian, gradient = information(jacobians, weights), jacobians.reshape(6, -1) @ (residuals * weights).ravel()
+        if prior:
+            hessian += prior.information
+            gradient += prior.information @ difference(map_from_camera, prior.map_from_camera)
+        map_from_camera = advance(map_from_camera, -np.linalg.solve(hessian, gradient))
+    return map_from_camera
 
 
 def information(jacobians: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -75,8 +97,8 @@ def _offsets(map_from_camera: Pose, positions: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(positions.T) - map_from_camera[:3, 3:]
 
 
-def _linearize(map_from_camera: Pose, matches: Correspondences) -> tuple[np.ndarray, np.ndarray]:
-    """(2, M) misses and their (6, 2, M) derivatives, both discounted along the way that a landmark is uncertain."""
+def linearize(map_from_camera: Pose, matches: Correspondences) -> tuple[np.ndarray, np.ndarray]:
+    """(2, M) residuals and their (6, 2, M) derivatives, both discounted along the way that a landmark is uncertain."""
     rotation = map_from_camera[:3, :3]
     x, y, z = offsets = _offsets(map_from_camera, matches.positions)
     local = rotation.T @ offsets

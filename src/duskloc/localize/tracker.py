@@ -1,124 +1,165 @@
-"""Localization from frame to frame: follow the landmarks in view, and search the whole map only when that fails."""
+"""The localizer's one loop: predict, match, retrieve distinct places, update, decide."""
 
 import numpy as np
 
-from duskloc.geometry import Pose, separation
-from duskloc.localize.belief import Belief
-from duskloc.localize.evidence import FROM_COLD, WITH_PRIOR, Evidence, deviations, is_precise
-from duskloc.localize.geometric import AMBIGUOUS, UNCALIBRATED, GeometricLocator
-from duskloc.types import Estimate, Features, Fix, State
+from duskloc.config.localize import LocalizeConfig
+from duskloc.geometry import Pose, deviations, invert, move_covariance
+from duskloc.localize.cameras import Cameras
+from duskloc.localize.evidence import compare, weigh
+from duskloc.localize.filter import Filter
+from duskloc.localize.guided import GuidedMatcher
+from duskloc.localize.hypothesis import PROVEN, UNPROVEN, Hypothesis
+from duskloc.localize.observation import Observation
+from duskloc.localize.odometry import Odometry
+from duskloc.localize.relocalization import Relocalizer, is_same_pose
+from duskloc.maps import Map
+from duskloc.types import Estimate, Features, Fix, Refusal, State
 from duskloc.view import View
 
-_NARROWEST, _WIDEST = 6.0, 30.0  # pixels around a landmark's predicted place
-_BUDGET = 900  # landmarks looked for
-_SCENE_DEPTH = 2.0  # metres, to turn doubt about the position into pixels
-_FORGOTTEN = 2.0  # metres of standard deviation, past which a belief cannot even tell twin places apart
-_FIXES_TO_JUMP = 3
-_SAME_VIEW = 0.25, np.radians(10)
+MARGIN = 1.0  # by which a score must lead every other, and the 0 of being somewhere that is not in the map
+_HYPOTHESES = 8
+_BUDGET = 900  # landmarks looked for; twice as many to tell twins apart
+_FRAMES_A_VIEW = 3
+_SEARCH_EVERY = 10**9  # nanoseconds, while there is a pose
+_SURPRISE = 4.0  # more regions without their landmarks than at the last search call for another
+_FORGOTTEN = 2.0  # metres of standard deviation, past which a hypothesis cannot even tell twin places apart
 
 
 class Tracker:
-    def __init__(self, locator: GeometricLocator) -> None:
-        self._locator = locator
+    def __init__(self, map_: Map, config: LocalizeConfig) -> None:
+        self._config, self._match = config, GuidedMatcher(map_)
+        self._relocalize = Relocalizer(map_, self._match, config.candidates)
         self.reset()
 
     def reset(self) -> None:
-        self._belief: Belief | None = None
-        self._challenger: Belief | None = None  # where the images say that the camera has been carried to
-        self._undecided: list[Pose] = []  # the places of the last ambiguous view
-        self._last: tuple[int, Pose | None] | None = None  # stamp and odometry
+        self._hypotheses: list[Hypothesis] = []
+        self._odometry, self._cameras = Odometry(), Cameras()
+        self._given: tuple[Pose, np.ndarray] | None = None
+        self._chosen: Hypothesis | None = None
+        self._searched = 0, 0.0  # the stamp of the last search, and how much was missing from the view
         self._has_tracked = False
-        self._is_contradicted = False  # by a view since the last fix: the belief is kept, but not published
 
     def set_pose(self, map_from_camera: Pose, covariance: np.ndarray) -> None:
+        """Of the next frame's camera."""
         self.reset()
-        self._belief = Belief(map_from_camera, covariance)
+        self._given = map_from_camera, covariance
 
-    def __call__(self, features: Features, odom_from_camera: Pose | None) -> Estimate:
-        self._predict(features.stamp, odom_from_camera)
-        found = self._observe(View(features)) if features.camera else UNCALIBRATED
-        fix = found if isinstance(found, str) else found.fix(self._locator.lasting)
-        raw, reason = (fix, "") if isinstance(fix, Fix) else (None, fix)
-        if self._belief and not (self._challenger or self._is_contradicted) and is_precise(self._belief.covariance):
-            self._has_tracked = True
-            state = State.COASTING if isinstance(found, str) else State.TRACKING
-            covariance = self._belief.covariance + self._locator.lasting
-            return Estimate(features.stamp, state, self._belief.map_from_camera, covariance, raw, reason)
-        if self._challenger or reason == AMBIGUOUS:
-            return Estimate(features.stamp, State.AMBIGUOUS, reason=reason)
-        return Estimate(features.stamp, State.LOST if self._has_tracked else State.INITIALIZING, reason=reason)
-
-    def _predict(self, stamp: int, odom_from_camera: Pose | None) -> None:
-        if odom_from_camera is not None and not np.isfinite(odom_from_camera).all():
-            odom_from_camera = None
-        if self._last and stamp < self._last[0]:  # a bag has looped
+    def __call__(self, features: Features, odom_from_camera: Pose | None, base_from_camera: Pose | None) -> Estimate:
+        if self._cameras.has_looped(features):
             self.reset()
-        (before, odom_from_before), self._last = self._last or (stamp, None), (stamp, odom_from_camera)
-        for belief in filter(None, (self._belief, self._challenger)):
-            if odom_from_before is None or odom_from_camera is None:
-                belief.glide((stamp - before) / 1e9)
+        mounting = self._cameras.mounting(features.camera_name, base_from_camera)
+        if mounting is None:
+            return Estimate(features.stamp, State.LOST, reason=Refusal.UNMOUNTED)
+        self._predict(features.stamp, odom_from_camera, mounting)
+        view = self._cameras.view(features, odom_from_camera, self._chosen.filter.speed if self._chosen else 0.0)
+        if isinstance(view, View):
+            for hypothesis in self._hypotheses:
+                hypothesis.observe(view, mounting, self._match, _BUDGET if self._chosen else 2 * _BUDGET)
+            if self._is_search_due(features.stamp):
+                self._search(view, mounting)
+        self._score(features.stamp, mounting)
+        estimate = self._decide(features.stamp, mounting, None if isinstance(view, View) else view)
+        self._prune(view, features.stamp, mounting)
+        return estimate
+
+    def _predict(self, stamp: int, odom_from_camera: Pose | None, mounting: Pose) -> None:
+        motion = self._odometry(stamp, None if odom_from_camera is None else odom_from_camera @ invert(mounting))
+        for hypothesis in self._hypotheses:
+            hypothesis.predict(motion)
+        if self._given:
+            self._hypotheses, self._given = [Hypothesis(self._filter(*self._given, mounting), is_proven=True)], None
+
+    def _is_search_due(self, stamp: int) -> bool:
+        if self._chosen is None or self._chosen.observation is None or self._chosen.is_broken(stamp):
+            return True
+        then, missing = self._searched
+        return stamp - then >= _SEARCH_EVERY or self._chosen.observation.missing > missing + _SURPRISE
+
+    def _search(self, view: View, mounting: Pose) -> None:
+        """A pose that a hypothesis predicted continues it; any other starts its own."""
+        unconfirmed = [each for each in self._hypotheses if not each.is_confirmed]
+        known = [each.observation for each in self._hypotheses if each.observation and each.is_confirmed]
+        hints = [each.filter.camera(mounting)[0] for each in unconfirmed if each.is_proven]
+        chosen = self._chosen and self._chosen.observation
+        self._searched = view.features.stamp, chosen.missing if chosen else 0.0
+        continued = set()
+        for found in self._relocalize(view, known, hints, thorough=not chosen):
+            parent = next((each for each in unconfirmed if each.admits(found, mounting)), None)
+            if parent and weigh(found) >= (0.5 if self._is_precise(parent, mounting) else MARGIN):
+                hypothesis = parent.fork()
+                continued.add(parent)
             else:
-                belief.follow(odom_from_before, odom_from_camera, (stamp - before) / 1e9)
-        if self._belief and deviations(self._belief.covariance)[0] > _FORGOTTEN:
-            self._belief = None
-        if self._challenger and not is_precise(self._challenger.covariance):
-            self._belief = self._challenger = None
+                hypothesis = Hypothesis(self._filter(found.measured, np.eye(6), mounting))
+            hypothesis.update(found, mounting)
+            self._hypotheses.append(hypothesis)
+        self._hypotheses = [each for each in self._hypotheses if each not in continued]
 
-    def _observe(self, view: View) -> Evidence | str:
-        """Corrects the belief by the frame. Returns what it was corrected by, or why it was not."""
-        belief = self._belief
-        near = self._follow(view, belief) if belief else None
-        if near and not near.shortfall(FROM_COLD):
-            return self._accept(near)
-        search = self._locator.search(view, belief.map_from_camera if belief else None)
-        expected = [evidence for evidence in search.poses if belief and _agrees(belief, evidence)]
-        if len(expected) == 1:
-            return self._accept(expected[0])
-        if near and not (search.poses and near.support < search.poses[0].support / 2):
-            return self._accept(near)
-        if len(search.poses) > 1:
-            self._undecided = [evidence.alignment.map_from_camera for evidence in search.poses]
-            self._belief = belief if expected else None
-        return search.reason or self._relocate(search.poses[0])
+    def _score(self, stamp: int, mounting: Pose) -> None:
+        """Hypotheses that have met are one."""
+        distinct: list[Hypothesis] = []
+        for each in sorted(self._hypotheses, key=lambda each: -each.settled):
+            if not any(_have_met(each, other) for other in distinct):
+                distinct.append(each)
+        self._hypotheses, seeing = distinct, {each: each.observation for each in distinct if each.observation}
+        evidence = compare(list(seeing.values()), [each.is_proven for each in seeing]) if seeing else []
+        for each in distinct:
+            now = dict(zip(seeing, evidence, strict=True)).get(each, 0.0)
+            if each.is_broken(stamp):
+                now = -PROVEN
+            elif not each.is_confirmed:
+                now = min(now, 0.0)
+            is_vague = not each.is_confirmed and not self._is_precise(each, mounting)
+            each.recent = (-PROVEN,) if is_vague else (now, *each.recent[: _FRAMES_A_VIEW - 1])
 
-    def _follow(self, view: View, belief: Belief) -> Evidence | None:
-        metres, radians = deviations(belief.covariance)
-        radius = 2 * view.focal * np.hypot(radians, metres / _SCENE_DEPTH)
-        if not len(view) or radius > 2 * _WIDEST:
-            return None
-        evidence = Evidence(
-            self._locator.align(view, belief.map_from_camera, np.clip(radius, _NARROWEST, _WIDEST), _BUDGET)
-        )
-        self._is_contradicted |= evidence.contradicts
-        bar = WITH_PRIOR if radius < _WIDEST and not self._is_contradicted else FROM_COLD
-        return evidence if not evidence.shortfall(bar) and _agrees(belief, evidence) else None
+    def _decide(self, stamp: int, mounting: Pose, blind: Refusal | None) -> Estimate:
+        self._hypotheses.sort(key=lambda each: -each.score)
+        self._chosen, lost = None, State.LOST if self._has_tracked else State.INITIALIZING
+        if not self._hypotheses:
+            return Estimate(stamp, lost, reason=blind or Refusal.NO_MATCH)
+        leader, *rivals = self._hypotheses
+        if leader.score < MARGIN:
+            is_broken = any(each.is_broken(stamp) for each in self._hypotheses)
+            return Estimate(stamp, lost, reason=blind or (Refusal.CONTRADICTED if is_broken else Refusal.UNCONVINCING))
+        if any(leader.score - rival.best_score < MARGIN for rival in rivals):
+            return Estimate(stamp, State.AMBIGUOUS, reason=Refusal.AMBIGUOUS)
+        if not self._is_precise(leader, mounting):
+            return Estimate(stamp, lost, reason=Refusal.IMPRECISE)
+        self._chosen, self._has_tracked = leader, True
+        pose, covariance = leader.filter.camera(mounting)
+        if leader.observation and leader.is_confirmed:
+            return Estimate(stamp, State.TRACKING, pose, covariance, self._fix(leader.observation))
+        state = State.OFF_MAP if leader.is_linked else State.COASTING
+        return Estimate(stamp, state, pose, covariance, reason=blind or Refusal.NO_MATCH)
 
-    def _accept(self, evidence: Evidence) -> Evidence:
-        assert self._belief
-        self._belief.correct(evidence.alignment.map_from_camera, evidence.covariance)
-        self._adopt(self._belief)
-        return evidence
+    def _prune(self, view: View | Refusal, stamp: int, mounting: Pose) -> None:
+        def is_alive(each: Hypothesis) -> bool:
+            if not each.is_proven:
+                return max(each.recent) > 0 or (each.is_confirmed and weigh(each.observation) > 0.5)
+            is_beaten = self._chosen not in (None, each) and each.score < MARGIN
+            return not is_beaten and deviations(each.filter.camera(mounting)[1])[0] < _FORGOTTEN
 
-    def _relocate(self, evidence: Evidence) -> Evidence | str:
-        """The view fits one place only, and no belief expected it."""
-        if isinstance(fix := evidence.fix(self._locator.lasting), str):
-            return fix
-        pose = fix.map_from_camera
-        if any(np.less(separation(pose, place), _SAME_VIEW).all() for place in self._undecided):
-            return AMBIGUOUS  # noise has favoured one twin, but nothing new has come into view
-        if self._belief and is_precise(self._belief.covariance):
-            if self._challenger and _agrees(self._challenger, evidence):
-                self._challenger.correct(pose, evidence.covariance)
-            else:
-                self._challenger = Belief(pose, evidence.covariance)
-            if self._challenger.fixes + 1 < _FIXES_TO_JUMP:
-                return "the view contradicts the track; waiting for more fixes that agree"
-        self._adopt(Belief(pose, evidence.covariance))
-        return evidence
+        self._hypotheses = sorted(filter(is_alive, self._hypotheses), key=lambda each: not each.is_proven)[:_HYPOTHESES]
+        for each in self._hypotheses if isinstance(view, View) else ():
+            each.settle(view, mounting, each is self._chosen)
+            each.is_proven &= self._chosen in (None, each) and each.settled > UNPROVEN
+        unproven = [each for each in self._hypotheses if not each.is_proven]
+        excess = max((each.settled - UNPROVEN for each in unproven), default=0.0)
+        for each in unproven:  # all alike, so that small differences between twins add up
+            each.settled -= max(excess, 0.0)
 
-    def _adopt(self, belief: Belief) -> None:
-        self._belief, self._challenger, self._undecided, self._is_contradicted = belief, None, [], False
+    def _filter(self, map_from_camera: Pose, covariance: np.ndarray, mounting: Pose) -> Filter:
+        base = map_from_camera @ invert(mounting)
+        return Filter(base, move_covariance(covariance, map_from_camera, base), self._config)
+
+    def _is_precise(self, hypothesis: Hypothesis, mounting: Pose) -> bool:
+        metres, radians = deviations(hypothesis.filter.camera(mounting)[1])
+        return metres < self._config.precision and np.degrees(radians) < self._config.turn_precision
+
+    def _fix(self, found: Observation) -> Fix:
+        pixels, covariance = found.view.pixels[found.keypoints], found.covariance + found.expected.error
+        return Fix(found.measured, covariance, found.expected.keyframe, pixels=pixels, landmarks=found.landmarks)
 
 
-def _agrees(belief: Belief, evidence: Evidence) -> bool:
-    return belief.agrees(evidence.alignment.map_from_camera, evidence.covariance)
+def _have_met(first: Hypothesis, second: Hypothesis) -> bool:
+    ours, theirs = first.observation, second.observation
+    return bool(ours and theirs and first.is_confirmed and second.is_confirmed and is_same_pose(ours, theirs))

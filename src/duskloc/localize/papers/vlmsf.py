@@ -7,10 +7,9 @@ import numpy as np
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.geometry import separation
-from duskloc.localize.geometric import AMBIGUOUS
-from duskloc.localize.keyframe import keyframe_fix
+from duskloc.localize.papers.keyframe import keyframe_fix
 from duskloc.maps import Map
-from duskloc.types import Features, Fix
+from duskloc.types import Features, Fix, Refusal
 
 RATIO = 0.8  # Lowe's test
 SLACK = 0.04  # radians that a match may stray from the common motion
@@ -30,10 +29,10 @@ class VlmsfLocator:
         self._map, self._appearance = map_, map_.appearance
         self._config, self._candidates = config.vlmsf, config.localize.candidates
 
-    def __call__(self, features: Features) -> Fix | str:
+    def __call__(self, features: Features) -> Fix | Refusal:
         cosines = self._map.places @ features.place
         if not np.isfinite(cosines).any() or features.histogram.max() > BLANK:
-            return "the image is blank"
+            return Refusal.BLANK
         hashes = hash_similarity(features.phash, self._appearance.phashes)
         histograms = histogram_similarity(features.histogram, self._appearance.histograms)
         # The first survivor in order of cosine is the survivor with the best cosine, so few keyframes need matching.
@@ -43,13 +42,13 @@ class VlmsfLocator:
             if fuse((orb, hashes[keyframe], histograms[keyframe]), threshold) >= threshold:
                 break
         else:
-            return "no keyframe is similar to this view"
+            return Refusal.NO_MATCH
         fix = keyframe_fix(self._map, keyframe)
         if not self._config.confirm:
             return fix
         if orb < threshold and hashes[keyframe] < self._config.final_threshold and not self._leads(fix, cosines):
-            return f"no keyframe is confirmed (the best has ORB similarity {orb:.2f} and hash {hashes[keyframe]:.2f})"
-        return AMBIGUOUS if self._has_twin(fix, order[: self._candidates]) else fix
+            return Refusal.UNCONFIRMED
+        return Refusal.AMBIGUOUS if self._has_twin(fix, order[: self._candidates]) else fix
 
     def _leads(self, fix: Fix, cosines: np.ndarray) -> bool:
         metres, radians = separation(self._map.map_from_cameras, fix.map_from_camera)

@@ -1,86 +1,65 @@
-"""Given a rough pose, match the landmarks that should be in view where they should appear, and refine the pose.
+"""Guided matching: given a rough pose, look for each landmark in view where it should appear, and refine the pose.
 
 Rows are gathered with `take`, which is several times faster than indexing by an array.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from duskloc.geometry import Pose, roll_of, stance_of
-from duskloc.localize.pnp import Correspondences, project, ransac, refine
+from duskloc.localize.observation import Expected, Observation
+from duskloc.localize.pnp import INLIER, Correspondences, Prior, project, ransac, refine
 from duskloc.maps import Map
 from duskloc.matching import Matches, mutual, unit_descriptors
 from duskloc.view import View
 
-INLIER = 2.5  # pixels of a `View`
 _SIMILAR = 0.5
 _KEYFRAMES = 24
+_DOUBT, _DOUBT_A_METRE = 2.0, 5.0
+_BEST_MAP = np.array([0.002, 0.0005])  # metres and radians
 _WIDEST_ANGLE, _GREATEST_ZOOM = np.radians(50), 2.5  # beyond these a landmark no longer looks like its descriptor
 _NEEDS_CONSENSUS = 12.0  # pixels; within a wider radius, too many matches are false for a robust loss alone
 
 
-@dataclass(frozen=True, eq=False)
-class Expected:
-    """The landmarks that a pose should see."""
-
-    landmarks: np.ndarray  # (E,)
-    points: np.ndarray  # (E, 2) where they should appear
-    familiarity: np.ndarray  # (E,) 1 when seen as it was mapped, down to 0 when from too far another way
-
-
-@dataclass(frozen=True, eq=False)
-class Alignment:
-    view: View
-    map_from_camera: Pose
-    keyframe: int  # the nearest
-    expected: Expected
-    keypoints: np.ndarray  # (M,) inliers, as rows of the view
-    landmarks: np.ndarray  # (M,)
-    similarities: np.ndarray  # (M,)
-    errors: np.ndarray  # (M,) pixels
-    jacobians: np.ndarray  # (6, 2, M) as from `refine`
-
-
-class Aligner:
+class GuidedMatcher:
     def __init__(self, map_: Map) -> None:
         assert map_.landmarks is not None
         self.landmarks = map_.landmarks
         self._stances = cKDTree(stance_of(map_.map_from_cameras))
 
-    def __call__(self, view: View, guess: Pose, radius: float, budget: int, exclude: int | None = None) -> Alignment:
+    def __call__(self, view: View, guess: Pose, radius: float, budget: int, prior: Prior | None = None) -> Observation:
         """Looks for at most `budget` landmarks, each within `radius` pixels of where the `guess` puts it."""
-        keyframes = self.keyframes_near(guess)
-        expected = self._expect(view, guess, keyframes[keyframes != exclude], budget)
+        expected = self._expect(view, guess, budget)
         rows, columns, similarities = self._candidates(view, guess, expected, radius)
         landmarks = expected.landmarks
 
         best_rows, best_columns, _ = mutual(rows, columns, similarities)
         matches = self.correspondences(view, best_rows, landmarks[best_columns])
         agreed = ransac(matches, 2 * INLIER, 200) if radius > _NEEDS_CONSENSUS else None
-        pose = refine(guess if agreed is None else agreed, matches, (min(radius / 2, 4), 2.0))[0]
+        if agreed is None or (prior and not prior.admits(agreed)):
+            agreed = guess
+        pose = refine(agreed, matches, (min(radius / 2, 4), 2.0), prior)
 
         close = self.correspondences(view, rows, landmarks[columns]).errors(pose) < 1.6 * INLIER
         rows, columns, similarities = mutual(rows[close], columns[close], similarities[close])
         matches = self.correspondences(view, rows, landmarks[columns])
-        pose, jacobians = refine(pose, matches, (1.3, 1.0))
-        errors = matches.errors(pose)
-        inliers = (
-            values.compress(errors < INLIER, -1)
-            for values in (rows, landmarks[columns], similarities, errors, jacobians)
+        pose = refine(pose, matches, (1.3, 1.0), prior)
+        inliers = np.flatnonzero(matches.errors(pose) < INLIER)
+        return Observation(
+            view, pose, expected, rows[inliers], columns[inliers], similarities[inliers], matches[inliers]
         )
-        return Alignment(view, pose, int(keyframes[0]), expected, *inliers)
 
-    def keyframes_near(self, pose: Pose) -> np.ndarray:
-        return np.atleast_1d(self._stances.query(stance_of(pose), min(_KEYFRAMES, self._stances.n))[1])
+    def keyframes_near(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
+        """Their distances in stance and their numbers, the nearest first."""
+        return self._stances.query(stance_of(pose), range(1, 1 + min(_KEYFRAMES, self._stances.n)))
 
     def correspondences(self, view: View, keypoints: np.ndarray, landmarks: np.ndarray) -> Correspondences:
         positions, spreads = self.landmarks.positions.take(landmarks, 0), self.landmarks.spreads.take(landmarks, 0)
         return Correspondences(view.points.take(keypoints, 0), positions, spreads, view.focal)
 
-    def _expect(self, view: View, pose: Pose, keyframes: np.ndarray, budget: int) -> Expected:
+    def _expect(self, view: View, pose: Pose, budget: int) -> Expected:
         """Of the landmarks in view, those most likely to be recognized."""
+        distances, keyframes = self.keyframes_near(pose)
         landmarks, sightings = np.unique(self.landmarks.seen_by_any(keyframes), return_counts=True)
         positions = self.landmarks.positions.take(landmarks, 0)
         points = project(pose, positions, view.focal)
@@ -92,10 +71,16 @@ class Aligner:
         angle = np.arccos(np.clip(_dot(now, then) / (size * mapped_size), -1, 1))
         familiarity = 1 - np.maximum(angle / _WIDEST_ANGLE, np.abs(np.log(size / mapped_size)) / np.log(_GREATEST_ZOOM))
         promise = sightings[inside] * familiarity
-        best = np.flatnonzero(
-            promise > (np.partition(promise, -budget)[-budget].clip(0) if len(promise) > budget else 0)
-        )
-        return Expected(landmarks[inside[best]], points.take(inside[best], 0), familiarity[best])
+        least = np.partition(promise, -budget)[-budget].clip(0) if len(promise) > budget else 0
+        best = np.flatnonzero(promise > least)
+        chosen = inside[best]
+        in_view = landmarks[chosen], points.take(chosen, 0), size[best] * view.focal, familiarity[best]
+        return Expected(int(keyframes[0]), distances[0], self._error(distances[0]), *in_view)
+
+    def _error(self, distance: float) -> np.ndarray:
+        """The map's doubt is measured between neighbouring keyframes. It adds up, and more so away from them."""
+        deviations = self.landmarks.doubt * (_DOUBT + _DOUBT_A_METRE * min(distance, 1.0))
+        return np.diag(np.repeat(deviations**2 + _BEST_MAP**2, 3))
 
     def _candidates(self, view: View, guess: Pose, expected: Expected, radius: float) -> Matches:
         """Every keypoint that lies near an expected landmark and resembles it."""

@@ -5,12 +5,11 @@ import numpy as np
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.geometry import separation
-from duskloc.localize.geometric import AMBIGUOUS
-from duskloc.localize.keyframe import keyframe_fix
+from duskloc.localize.papers.keyframe import keyframe_fix
 from duskloc.maps import Map
 from duskloc.maps.index import PlaceIndex
 from duskloc.matching import unit_descriptors
-from duskloc.types import Features, Fix
+from duskloc.types import Features, Fix, Refusal
 
 # A match counts when it has COMPANIONS: others within REACH whose offset from it changed by less than STRAIN.
 COMPANIONS = 3
@@ -31,21 +30,21 @@ class PlaceLocator:
         self._index, self._candidates = PlaceIndex(map_.places), config.localize.candidates
         self._least = LEAST_FOR_PATCHES if config.features.method == "dinov2" else LEAST_FOR_KEYPOINTS
 
-    def __call__(self, features: Features) -> Fix | str:
+    def __call__(self, features: Features) -> Fix | Refusal:
         keyframes, _ = self._index.search(features.place, self._candidates)
         if not len(keyframes) or len(features.keypoints) < self._least:
-            return "too few features in the image"
+            return Refusal.BLANK
         query = _prepare(features.keypoints, features.descriptors)
         support = np.array([_support(*query, *self._keyframe(keyframe)) for keyframe in keyframes])
         if support.max() < self._least:
-            return f"no keyframe looks like this view (support {support.max():.1f} of {self._least:.0f} needed)"
+            return Refusal.NO_MATCH
         shares, poses = support / support.max(), self._map.map_from_cameras[keyframes]
         metres, radians = separation(poses[:, None], poses[None])
         # Neighbouring keyframes are often nearly tied, and the one in their middle is the best guess.
         best = ((metres + METRES_PER_RADIAN * radians) @ shares**8).argmin()
         fix = keyframe_fix(self._map, keyframes[best])
         if ((shares > RIVAL_SHARE) & (metres[best] > RIVAL_DEVIATIONS * fix.covariance[0, 0] ** 0.5)).any():
-            return AMBIGUOUS
+            return Refusal.AMBIGUOUS
         return fix
 
     def _keyframe(self, keyframe: int) -> tuple[np.ndarray, np.ndarray]:

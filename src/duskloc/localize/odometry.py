@@ -1,0 +1,53 @@
+"""Steps of the odometry, checked for what a robot can do."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from duskloc.geometry import Pose, difference, invert
+
+# Metres, then radians. A step may differ from what the last velocity foretells by a jolt, and by an acceleration.
+_JOLT, _ACCELERATION = np.array([0.08, np.radians(8)]), np.array([3.0, 10.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    seconds: float  # since the last frame; negative if that was a later one of another camera
+    step: Pose | None = None  # of the base since the last reading, unless this one is missing or beyond belief
+    step_seconds: float = 0.0
+    was_read: bool = False  # at the last frame
+    is_read: bool = False
+    turn_axes: np.ndarray = field(default_factory=lambda: np.eye(3))  # how much it turns about each; the most is 1
+
+
+class Odometry:
+    def __init__(self) -> None:
+        self._stamp: int | None = None
+        self._reading: tuple[int, Pose] | None = None
+        self._velocities: list[np.ndarray] = []  # the last one, and the last that was believed
+        self._turns = 1e-3 * np.eye(3)  # the scatter of its turns, each weighted by its inverse size
+
+    def __call__(self, stamp: int, odom_from_base: Pose | None) -> Motion:
+        last, self._stamp = self._stamp, stamp
+        seconds = 0.0 if last is None else (stamp - last) / 1e9
+        before, was_read = self._reading, self._reading is not None and self._reading[0] == last
+        if odom_from_base is None or not np.isfinite(odom_from_base).all():
+            return Motion(seconds, was_read=was_read)
+        self._reading = stamp, odom_from_base
+        if before is None:
+            return Motion(seconds, is_read=True)
+        step, step_seconds = invert(before[1]) @ odom_from_base, (stamp - before[0]) / 1e9
+        twist = difference(step, np.eye(4))
+        if not self._is_possible(twist, step_seconds):
+            return Motion(seconds, was_read=was_read, is_read=True)
+        self._turns = self._turns + np.outer(twist[3:], twist[3:]) / (np.linalg.norm(twist[3:]) + 1e-9)
+        return Motion(seconds, step, step_seconds, was_read, True, self._turns / np.linalg.eigvalsh(self._turns)[-1])
+
+    def _is_possible(self, twist: np.ndarray, seconds: float) -> bool:
+        """A velocity that two steps agree on is possible too, or one jump would discredit all that follows."""
+        surprises = (np.linalg.norm((twist - each * seconds).reshape(2, 3), axis=1) for each in self._velocities)
+        most = _JOLT + _ACCELERATION * seconds**2
+        is_possible = not self._velocities or any((surprise < most).all() for surprise in surprises)
+        if abs(seconds) > 0.005:
+            self._velocities = [twist / seconds] + ([] if is_possible else self._velocities[-1:])
+        return is_possible

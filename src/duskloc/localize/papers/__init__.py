@@ -1,0 +1,1 @@
+"""Localizers that answer as the papers do: with the pose of the most similar keyframe."""

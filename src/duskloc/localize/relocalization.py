@@ -1,0 +1,157 @@
+"""Every pose that a view may have, with nothing known beforehand: retrieve distinct places, match, and solve PnP."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from duskloc.geometry import Pose, roll_of, separation, stance_of
+from duskloc.localize.evidence import CONVINCING, weigh
+from duskloc.localize.guided import GuidedMatcher
+from duskloc.localize.observation import Observation
+from duskloc.localize.pnp import INLIER, Correspondences, ransac, refine
+from duskloc.localize.retrieval import Retrieval
+from duskloc.maps import Map
+from duskloc.matching import mutual, similar_pairs, unit_descriptors
+from duskloc.view import View
+
+_DEEPER = 5  # times as many keyframes are retrieved as are looked at for an easy view
+_DISTINCT = 0.9  # in stance: keyframes that are nearer to each other show one place
+_PLACES, _ATTEMPTS, _KEYFRAMES_A_PLACE = 10, 4, 4
+_SIMILAR = 0.55
+_VOTERS, _SAMPLED_LANDMARKS, _MOST_LANDMARKS = 150, 400, 2000
+_RIVAL_VOTES = 0.3  # of the best pose's: a place with so many must be looked into
+_EXPLAINED = 3 * INLIER  # pixels: a match this near to where a known pose puts it speaks for no other pose
+_FIRST_LOOK, _SECOND_LOOK = 1500, 2500  # landmarks looked for
+_ROLLS = np.radians([0, 36, -36, 72, -72, 108, -108, 144, -144, 180])
+
+
+class Relocalizer:
+    def __init__(self, map_: Map, match: GuidedMatcher, candidates: int) -> None:
+        self._match, self._landmarks, self._candidates = match, match.landmarks, candidates
+        self._retrieve, self._poses = Retrieval(map_.places), map_.map_from_cameras
+        self._stances = stance_of(self._poses)
+
+    def __call__(
+        self, view: View, known: Sequence[Observation] = (), hints: Sequence[Pose] = (), thorough: bool = True
+    ) -> list[Observation]:
+        """Poses other than the `known` ones. With `thorough`, a view that fits nowhere gets a deeper search."""
+        retrieved = self._retrieve(view.features.place, _DEEPER * self._candidates)
+        if not len(retrieved):
+            return []
+        guess = known[0].map_from_camera if known else self._poses[retrieved[0]]
+        near = [self._match.keyframes_near(pose)[1][:2] for pose in (*hints, *(each.map_from_camera for each in known))]
+        places = self._distinct(np.concatenate([*near, retrieved]))
+        found = self._search(view, places, roll_of(guess, self._landmarks.up), known, patience=1)
+        if thorough and max(map(weigh, [*known, *found]), default=0) < CONVINCING / 2:
+            ranked, roll = self._rerank(view, retrieved)
+            found += self._search(view, self._distinct(ranked), roll, [*known, *found], patience=2)
+        return found
+
+    def _search(
+        self, view: View, places: list[np.ndarray], roll: float, known: Sequence[Observation], patience: int
+    ) -> list[Observation]:
+        """Tries the place with the most matches that no pose explains yet, until too few are left for a rival."""
+        upright = view.upright(roll)
+        samples = [self._sample(place[0]) for place in places]
+        landmarks, owners = np.concatenate(samples), np.repeat(np.arange(len(places)), list(map(len, samples)))
+        rows, columns, similarities = similar_pairs(upright[:_VOTERS], self._descriptors(landmarks), _SIMILAR)
+        pairs, ballots = self._match.correspondences(view, rows, landmarks[columns]), owners[columns] * _VOTERS + rows
+
+        def tally(counted: np.ndarray) -> np.ndarray:
+            best = np.zeros(len(places) * _VOTERS, np.float32)
+            np.maximum.at(best, ballots[counted], _votes(similarities[counted]))
+            return best.reshape(len(places), -1).sum(1)
+
+        poses, untried = list(known), np.ones(len(places), bool)
+        for _ in range(_ATTEMPTS):
+            explained = _is_explained(pairs, poses)
+            votes = tally(~explained) * untried
+            if votes.max() <= _RIVAL_VOTES * tally(explained).max():
+                break
+            matches = self._match_place(view, upright, places[votes.argmax()], poses)
+            found = None if (pose := consensus(matches)) is None else self._examine(view, pose)
+            if found and found.support > 5 and not any(is_same_pose(found, other) for other in poses):
+                poses.append(found)
+                continue
+            untried[votes.argmax()] = False
+            if not (patience := patience - 1):
+                break
+        return poses[len(known) :]
+
+    def _distinct(self, keyframes: np.ndarray) -> list[np.ndarray]:
+        """Ranked keyframes gathered into places, so that a densely mapped one cannot crowd out its twin."""
+        places: list[np.ndarray] = []
+        while len(keyframes) and len(places) < _PLACES:
+            near = np.linalg.norm(self._stances[keyframes] - self._stances[keyframes[0]], axis=1) < _DISTINCT
+            places.append(keyframes[near][:_KEYFRAMES_A_PLACE])
+            keyframes = keyframes[~near]
+        return places
+
+    def _match_place(
+        self, view: View, upright: np.ndarray, keyframes: np.ndarray, known: Sequence[Observation]
+    ) -> Correspondences:
+        """Best first."""
+        landmarks, sightings = np.unique(self._landmarks.seen_by_any(keyframes), return_counts=True)
+        landmarks = landmarks[np.argsort(-sightings, kind="stable")[:_MOST_LANDMARKS]]
+        rows, columns, similarities = similar_pairs(upright, self._descriptors(landmarks), _SIMILAR)
+        free = ~_is_explained(self._match.correspondences(view, rows, landmarks[columns]), known)
+        rows, columns, similarities = mutual(rows[free], columns[free], similarities[free])
+        best = np.argsort(-similarities, kind="stable")[:_VOTERS]
+        return self._match.correspondences(view, rows[best], landmarks[columns[best]])
+
+    def _examine(self, view: View, pose: Pose) -> Observation:
+        """A pose from one part of the view is off in the others, so a weak one gets a second chance to spread."""
+        first = self._match(view, pose, 8, _FIRST_LOOK)
+        if first.support < 3 or (weigh(first) == CONVINCING and first.covariance[:3, :3].trace() < 0.015**2):
+            return first
+        radius = 12 if first.covariance[:3, :3].trace() < 0.03**2 else 24
+        second = self._match(view, first.map_from_camera, radius, _SECOND_LOOK)
+        return second if second.support > first.support else first
+
+    def _rerank(self, view: View, keyframes: np.ndarray) -> tuple[np.ndarray, float]:
+        """For a hard view: its strongest keypoints rank the keyframes anew, and tell how the camera is rolled."""
+        usual = roll_of(self._poses[keyframes[0]], self._landmarks.up)
+        voted = _ROLLS[self._tally(view, keyframes[:_PLACES], _ROLLS).max(1).argmax()]
+        # The vote is mere chance when none of these shows the place, so the usual roll stays in the running.
+        rolls = np.array([voted] if np.cos(voted - usual) > np.cos(_ROLLS[1] / 2) else [voted, usual])
+        votes = self._tally(view, keyframes, rolls)
+        winner = votes.max(1).argmax()
+        return keyframes[np.argsort(-votes[winner], kind="stable")], rolls[winner]
+
+    def _tally(self, view: View, keyframes: np.ndarray, rolls: np.ndarray) -> np.ndarray:
+        """(rolls, keyframes): each keypoint votes by its most similar landmark among a sample of the keyframe's."""
+        voters = np.concatenate([view.upright(roll)[:_VOTERS] for roll in rolls])
+        best = [(self._descriptors(self._sample(k)) @ voters.T).max(0, initial=_SIMILAR) for k in keyframes]
+        return _votes(np.array(best)).reshape(len(keyframes), len(rolls), -1).sum(2).T
+
+    def _sample(self, keyframe: int) -> np.ndarray:
+        seen = self._landmarks.seen_by(keyframe)
+        return seen[:: len(seen) // _SAMPLED_LANDMARKS + 1]
+
+    def _descriptors(self, landmarks: np.ndarray) -> np.ndarray:
+        return unit_descriptors(self._landmarks.descriptors.take(landmarks, 0))
+
+
+def consensus(matches: Correspondences) -> Pose | None:
+    pose = ransac(matches, 1.6 * INLIER, 600)
+    if pose is None:
+        return None
+    inliers = matches[matches.errors(pose) < 2.5 * INLIER]
+    return refine(pose, inliers, (3.0, 2.0)) if len(inliers) >= 8 else None
+
+
+def is_same_pose(first: Observation, second: Observation) -> bool:
+    """They put the same landmarks on the same keypoints, or are too close for the choice to matter."""
+    metres, radians = separation(first.map_from_camera, second.map_from_camera)
+    return bool(metres < 0.15 and radians < np.radians(4)) or _is_explained(first.inliers, [second]).mean() > 0.7
+
+
+def _is_explained(matches: Correspondences, poses: Sequence[Observation]) -> np.ndarray:
+    explained = np.zeros(len(matches), bool)
+    for each in poses:
+        explained |= matches.errors(each.map_from_camera) < _EXPLAINED
+    return explained
+
+
+def _votes(similarities: np.ndarray) -> np.ndarray:
+    return (similarities - _SIMILAR) ** 2
