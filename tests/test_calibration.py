@@ -8,6 +8,7 @@ import pytest
 from duskloc.calibration import Calibration, camera_info_fields, write_calibration
 from duskloc.camera import Camera
 from duskloc.errors import DusklocError
+from duskloc.geometry import invert, transform
 
 SENSOR = Camera(1280, 960, 1000.0, 998.0, 639.5, 479.5, distortion=(0.16, -0.27, 1e-05, 0.0, 0.0))
 KALIBR = """\
@@ -60,6 +61,39 @@ def test_rectified_images_use_the_projection_matrix_and_no_distortion():
         Calibration.from_message(camera_info(p=[0] * 12)).camera_for(1280, 960, rectified=True)
 
 
+def stereo_info(baseline=0.12):
+    rotation = cv2.Rodrigues(np.array([0.01, 0.03, -0.02]))[0]
+    return camera_info(r=rotation.ravel(), p=[900, 0, 630, -900 * baseline, 0, 901, 470, 0, 0, 0, 1, 0])
+
+
+@pytest.mark.parametrize(("baseline", "frame"), [(0, None), (0, "first"), (0.12, "own"), (0.12, "first")])
+def test_a_rectified_camera_sees_a_point_where_r_and_p_put_it(baseline, frame):
+    info, point = stereo_info(baseline), np.array([0.4, -0.2, 2.0])
+    calibration, rotation, projection = Calibration.from_message(info), info.r.reshape(3, 3), np.reshape(info.p, (3, 4))
+    shared = baseline and frame == "first"
+    u, v, w = projection @ [*point, 1] if shared else projection[:, :3] @ rotation @ point
+    seen = transform(invert(calibration.optical_from_camera(True, frame)), point[None])
+    np.testing.assert_allclose(calibration.camera_for(1280, 960, True).project(seen), [[u / w, v / w]])
+
+
+def test_a_baseline_is_never_guessed_at_and_raw_images_need_none():
+    calibration = Calibration.from_message(stereo_info())
+    with pytest.raises(DusklocError, match=r"0\.120 m; set source\.stereo_frame"):
+        calibration.optical_from_camera(rectified=True)
+    assert calibration.optical_from_camera(False) is calibration.optical_from_camera(True, "rectified") is None
+    with pytest.raises(DusklocError, match="not a rotation"):
+        Calibration.from_message(camera_info(r=[2.0] * 9)).optical_from_camera(rectified=True)
+
+
+@pytest.mark.parametrize("model", ["rational_polynomial", "plumb_bob", ""])
+def test_tilt_and_skew_are_kept_through_a_file(tmp_path, model):
+    d, k = (0.1, -0.2, 0, 0, 0.03, 0.1, 0, 0, 0, 0, 0, 0, 0.0012, -0.003), [1000, 2, 640, 0, 998, 480, 0, 0, 1]
+    camera = Calibration.from_message(camera_info(k=k, d=d, distortion_model=model)).raw
+    write_calibration(tmp_path / "oak.yaml", camera)
+    assert Calibration.from_file(tmp_path / "oak.yaml").raw == camera
+    assert (camera.model, camera.distortion, camera.skew) == ("rational_polynomial", d, 0.002)
+
+
 def test_an_unknown_model_is_refused_by_name():
     with pytest.raises(DusklocError, match="'mei'"):
         Calibration.from_message(camera_info(distortion_model="mei"))
@@ -95,9 +129,11 @@ def test_a_camera_of_a_kalibr_chain_is_chosen_by_name_or_topic(tmp_path):
         ("1000.0, 0.0, 639.5", "nan, 0.0, 639.5", "finite"),
         ("image_width: 1280", "image_width: wide", "'wide'"),
         ("image_width: 1280", "image_width: [", "not valid YAML"),
+        ("image_width: 1280", "image_height: 1280", "duplicate key"),
+        ("0.0, 0.0, 1.0]", "0.0, 0.0, 0.5]", "scaled"),
         ("plumb_bob", "x" * 2**20, "limit of 1 MB"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_bad_file_is_refused_with_its_name(tmp_path, old, new, message):
     write_calibration(file := tmp_path / "camera.yaml", SENSOR)

@@ -10,6 +10,8 @@ LENSES = [
     ("plumb_bob", (-0.28, 0.074, 0.002, -0.004)),
     ("plumb_bob", (0.26, -0.95, -0.0054, 0.0026, 1.16)),
     ("rational_polynomial", (0.5, 0.1, 0.001, -0.002, 0.02, 0.7, 0.05, 0.03)),
+    ("rational_polynomial", (0.5, 0.1, 0.001, -0.002, 0.02, 0.7, 0.05, 0.03, 0.004, -0.001, 0.002, 0.003)),
+    ("rational_polynomial", (0.5, 0.1, 0.001, -0.002, 0.02, 0.7, 0.05, 0.03, 0, 0, 0, 0, 0.02, -0.03)),
     ("equidistant", ()),
     ("equidistant", (0.016, -0.015, 0.0095, -0.0067)),
 ]
@@ -29,6 +31,12 @@ def test_every_pixel_has_the_ray_that_opencv_projects_onto_it(model, distortion)
     np.testing.assert_allclose(opencv_projection(camera, points), pixels, atol=2e-3)
     np.testing.assert_allclose(camera.project(points), opencv_projection(camera, points), atol=1e-6)
     assert camera.unproject(np.zeros((0, 2))).shape == camera.project(np.zeros((0, 3))).shape == (0, 2)
+
+
+def test_skew_shears_the_image_as_the_camera_matrix_says():
+    camera, point = Camera(640, 480, 430, 440, 322.5, 236, skew=0.01), np.array([[0.3, -0.4, 1.0]])
+    np.testing.assert_allclose(pixels := camera.project(point), (point @ camera.matrix.T)[:, :2])
+    np.testing.assert_allclose(camera.unproject(pixels), point[:, :2], atol=1e-6)
 
 
 def test_where_the_model_folds_back_there_is_no_ray_and_no_pixel():

@@ -61,7 +61,7 @@ def test_localize_writes_exact_stamps_and_never_reads_the_truth(cli, map_folder,
     (tmp_path / "night/groundtruth.txt").write_bytes(b"\xff unreadable")
     cli("localize", map_folder, tmp_path / "night", "--out", tmp_path / "new/poses.tum", "--mode", "single")
     trajectory, _ = read_trajectory(tmp_path / "new/poses.tum")
-    assert trajectory.stamps == [sample.stamp for sample in drive]
+    assert list(trajectory.stamps) == [sample.stamp for sample in drive]
     assert score(trajectory.poses, [sample.map_from_camera for sample in drive]).fine == 100
 
 

@@ -1,18 +1,21 @@
 """Folders, tables and videos."""
 
+import os
+import struct
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
+from duskloc.calibration import write_calibration
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
 from duskloc.geometry import invert, planar_pose
 from duskloc.sequences import open_sequence, write_tum
 from duskloc.sequences.poses import tum_line
 from duskloc.types import Frame
-from recorded import CAMERA, FORMS, START, STEP, assert_same_views, tiny_survey, write_images, write_video
+from recorded import CAMERA, FORMS, START, STEP, assert_same_views, tiny_survey, write_colmap, write_images, write_video
 
 SURVEY = tiny_survey()
 
@@ -93,6 +96,28 @@ def test_names_that_are_times_become_stamps(tmp_path):
     assert_same_views(read(tmp_path / "rgb", **settings), SURVEY)
 
 
+def test_one_photo_of_another_name_does_not_renumber_the_rest(tmp_path, caplog):
+    write_tum(tmp_path, SURVEY)
+    cv2.imwrite(str(tmp_path / "rgb/cover.png"), SURVEY[0].frame.image)
+    assert [sample.stamp for sample in read(tmp_path / "rgb")] == [sample.stamp for sample in SURVEY]
+    assert "cover.png" in caplog.text
+
+
+@pytest.mark.parametrize("form", ["tum", "mcap"])
+def test_a_time_offset_and_kalibrs_shift_move_the_images_onto_the_poses_clock(tmp_path, form):
+    FORMS[form](tmp_path / form, SURVEY)
+    (chain := tmp_path / "camchain.yaml").write_text(
+        "cam0: {intrinsics: [30, 31, 15.5, 11.25], resolution: [32, 24], distortion_model: radtan, "
+        "distortion_coeffs: [0, 0, 0, 0], timeshift_cam_imu: -0.1}"
+    )
+    samples = read(tmp_path / form, calibration=chain, time_offset=0.3)
+    for sample, later in zip(samples, SURVEY[2:], strict=False):
+        assert sample.stamp == sample.frame.stamp == later.stamp
+        np.testing.assert_allclose(sample.map_from_camera, later.map_from_camera, atol=1e-7)
+        np.testing.assert_allclose(sample.odom_from_camera, later.odom_from_camera, atol=1e-7)
+    assert samples[-1].map_from_camera is None
+
+
 def test_a_bad_image_stays_a_frame_and_all_bad_is_an_error(tmp_path):
     write_tum(tmp_path, SURVEY)
     files = sorted((tmp_path / "rgb").iterdir())
@@ -102,10 +127,12 @@ def test_a_bad_image_stays_a_frame_and_all_bad_is_an_error(tmp_path):
     assert [sample.frame is None for sample in samples] == [True, False, True, False, False]
     assert files[0].name in samples[0].problem and "10×10" in samples[2].problem
     files[1].unlink()
+    assert [sample.frame is None for sample in read(tmp_path)] == [True, True, True, False, False]
+    for file in files[3:]:
+        file.unlink()
     with pytest.raises(DusklocError, match="10×10 but the calibration is for 32×24"):
         read(tmp_path)
-    for file in files[2:]:
-        file.unlink()
+    files[2].unlink()
     with pytest.raises(DusklocError, match=r"no image of .* can be read"):
         read(tmp_path)
 
@@ -120,6 +147,40 @@ def test_a_video_with_a_trajectory(tmp_path, first_time, rows, settings):
     (tmp_path / "run.tum").write_text("".join(tum_line(first_time + n * STEP, pose) for n, pose in enumerate(poses)))
     assert_same_views(read(tmp_path / "run.avi", **settings), SURVEY)
     assert [s.stamp for s in read(tmp_path, **settings)] == [s.stamp for s in read(tmp_path, False, **settings)]
+
+
+@pytest.mark.parametrize(("degrees", "upright"), [(90, False), (180, False), (90, True)])
+def test_a_rotation_tag_is_applied_only_where_the_calibration_asks_for_it(tmp_path, caplog, degrees, upright):
+    writer = cv2.VideoWriter(str(file := tmp_path / "run.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 1, (32, 24))
+    writer.write(SURVEY[0].frame.image)
+    writer.release()
+    (stored,), data = read(file), bytearray(file.read_bytes())
+    cosine, sine = {90: (0, 2**16), 180: (-(2**16), 0)}[degrees]
+    struct.pack_into(">5i", data, data.rfind(b"tkhd") + 44, cosine, sine, 0, -sine, cosine)
+    file.write_bytes(data)
+    write_calibration(tmp_path / "camera.yaml", replace(CAMERA, width=24, height=32) if upright else CAMERA)
+    np.testing.assert_array_equal(read(file)[0].frame.image, np.rot90(stored.frame.image, -upright))
+    assert f"tag of {degrees}°" in caplog.text
+
+
+def test_of_several_colmap_models_none_goes_unmentioned(tmp_path, caplog):
+    write_colmap(tmp_path / "small", SURVEY[:2], binary=True)
+    write_colmap(tmp_path / "project", SURVEY, binary=False)
+    sparse = tmp_path / "project/sparse"
+    (tmp_path / "small/sparse/0").rename(sparse / "1")
+    assert len(read(sparse.parent)) == 5 and "sparse/1 (2 images)" in caplog.text
+    (sparse / "0").rename(sparse / "2")
+    with pytest.raises(DusklocError, match=r"sparse/2 \(5 images\); name the folder"):
+        read(sparse.parent)
+    assert_same_views(read(sparse / "2"), SURVEY)
+
+
+@pytest.mark.parametrize("form", ["tum", "planar-csv", "colmap-binary", "mcap", "sqlite3", "ros1.bag", "run.avi"])
+def test_a_folder_may_have_any_name(tmp_path, form):
+    (tmp_path / "plain").mkdir()
+    FORMS.get(form, write_video)(tmp_path / "plain" / form, SURVEY)
+    folder = (tmp_path / "plain").rename(tmp_path / os.fsdecode(b"run #2? [B\xfcro] 100%20 %d.bag"))
+    assert sum(sample.frame is not None for sample in read(folder / form)) == len(SURVEY)
 
 
 def test_a_video_alone(tmp_path):

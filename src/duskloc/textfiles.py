@@ -1,10 +1,11 @@
 """Text files from users: size limit, encoding and YAML syntax, each refused in one line that names the file."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-import yaml
+from ruamel.yaml import YAML, YAMLError
 
 from duskloc.errors import DusklocError
 
@@ -26,11 +27,17 @@ def read_text(path: Path, limit: int = MAX_TABLE_BYTES) -> str:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The file's first document, with every value left as text."""
-    text = _OPENCV_MARKS.sub("", read_text(path, MAX_YAML_BYTES))
-    try:
-        content = next(yaml.load_all(text, yaml.BaseLoader), None)
-    except (yaml.YAMLError, RecursionError) as error:
-        raise DusklocError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    content = next(load_yaml(path, "base"), None)
     if not isinstance(content, dict):
         raise DusklocError(f"{path} holds no YAML keys and values")
     return content
+
+
+def load_yaml(path: Path, schema: Literal["base", "safe"]) -> Iterator[Any]:
+    """The file's documents. A key that is given twice is an error."""
+    try:
+        yield from YAML(typ=schema, pure=True).load_all(_OPENCV_MARKS.sub("", read_text(path, MAX_YAML_BYTES)))
+    except (YAMLError, ValueError, TypeError, AssertionError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else str(error)
+        raise DusklocError(f"{path} is not valid YAML: {' '.join(cause.split())}") from error

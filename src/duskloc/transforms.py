@@ -1,31 +1,47 @@
 """Poses over time, and a tree of them as in tf2. Bags and nodes both use it."""
 
+from array import array
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import inf
 from threading import Lock
+from typing import Any
 
 import numpy as np
 
 from duskloc.errors import DusklocError
-from duskloc.geometry import Pose, interpolate, invert
+from duskloc.geometry import Pose, interpolate, invert, pose_from_tum
 
 SECOND = 10**9
 SAME_MOMENT = 10**6  # nanoseconds: files round their stamps
 
 
-@dataclass
-class Trajectory:
-    stamps: list[int] = field(default_factory=list)  # ascending
-    poses: list[Pose] = field(default_factory=list)
+class PackedPoses(Sequence[Pose]):
+    """(N, 7) `x y z qx qy qz qw`, read as poses. A list of matrices takes four times the room."""
 
-    def add(self, stamp: int, pose: Pose) -> None:
-        """In any order. As in tf2, the first pose given for a stamp stands."""
-        index = bisect_left(self.stamps, stamp)
-        if self.stamps[index : index + 1] != [stamp]:
-            self.stamps.insert(index, stamp)
-            self.poses.insert(index, pose)
+    def __init__(self, values: np.ndarray) -> None:
+        self._values = values
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __getitem__(self, index: Any) -> Any:
+        return pose_from_tum(self._values[index])
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    stamps: Sequence[int]  # ascending
+    poses: Sequence[Pose]
+
+    @classmethod
+    def packed(cls, stamps: np.ndarray, values: np.ndarray) -> "Trajectory":
+        """From (N,) stamps in any order and their (N, 7) TUM values. As in tf2, a stamp's first pose stands."""
+        if (np.diff(stamps) <= 0).any():
+            stamps, first = np.unique(stamps, return_index=True)
+            values = values[first]
+        return cls(array("q", stamps.tobytes()), PackedPoses(values))
 
     def at(self, stamp: int, max_gap: float = inf) -> Pose | None:
         """None outside the trajectory, and between poses more than `max_gap` seconds apart."""
@@ -44,7 +60,8 @@ class Trajectory:
 class _Edge:
     parent: str
     static: bool
-    trajectory: Trajectory = field(default_factory=Trajectory)
+    stamps: list[int] = field(default_factory=list)
+    poses: list[Pose] = field(default_factory=list)
 
 
 class TransformTree:
@@ -62,9 +79,12 @@ class TransformTree:
             edge = self._edges.get(child)
             if static or edge is None or (edge.parent, edge.static) != (parent, static):
                 edge = self._edges[child] = _Edge(parent, static)
-            edge.trajectory.add(stamp, parent_from_child)
+            index = bisect_left(edge.stamps, stamp)
+            if edge.stamps[index : index + 1] != [stamp]:
+                edge.stamps.insert(index, stamp)
+                edge.poses.insert(index, parent_from_child)
             if self._history is not None:
-                del edge.trajectory.stamps[: -self._history], edge.trajectory.poses[: -self._history]
+                del edge.stamps[: -self._history], edge.poses[: -self._history]
 
     def clear(self) -> None:
         """Forgets what moves, as when time jumps back. Static edges stay, because they are sent only once."""
@@ -105,9 +125,9 @@ class TransformTree:
         pose = np.eye(4)
         for child in children:
             edge = self._edges[child]
-            step = edge.trajectory.poses[0] if edge.static else edge.trajectory.at(stamp, max_gap)
+            step = edge.poses[0] if edge.static else Trajectory(edge.stamps, edge.poses).at(stamp, max_gap)
             if step is None:
-                first, last = edge.trajectory.stamps[0] / SECOND, edge.trajectory.stamps[-1] / SECOND
+                first, last = edge.stamps[0] / SECOND, edge.stamps[-1] / SECOND
                 raise DusklocError(
                     f"the edge {edge.parent} → {child} has no transform near {stamp / SECOND:.3f} s; "
                     f"it has some from {first:.3f} to {last:.3f} s"

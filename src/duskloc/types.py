@@ -122,3 +122,4 @@ class Sample:
     odom_from_camera: Pose | None = None
     base_from_camera: Pose | None = None
     depth: np.ndarray | None = None  # float32 metres along z, registered to the image at any scale; 0 where unknown
+    optical_from_camera: Pose | None = None  # a stereo camera in the frame that the recording names, if they differ

@@ -12,7 +12,7 @@ from duskloc.config import PRESETS, Config, Settings, load_config
 from duskloc.config.section import parameters
 from duskloc.errors import DusklocError
 from duskloc.outputs import Inputs
-from duskloc.textfiles import MAX_YAML_BYTES, read_text
+from duskloc.textfiles import load_yaml
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -61,17 +61,10 @@ def resolve_model(args: Namespace, model: type[Model]) -> Model:
 
 
 def read_settings(path: Path) -> Settings:
-    from ruamel.yaml import YAML, YAMLError  # PyYAML would drop the first of two sections of one name, unannounced
-
-    try:
-        settings = YAML(typ="safe", pure=True).load(read_text(path, MAX_YAML_BYTES))
-    except (YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else error
-        raise DusklocError(f"{path} is not valid YAML: {cause}") from error
-    if not isinstance(settings, dict | None):
-        raise DusklocError(f"{path} should hold sections of settings, such as `localize: {{planar: true}}`")
-    return {section: values for section, values in (settings or {}).items() if values is not None}
+    settings, *others = [document for document in load_yaml(path, "safe") if document is not None] or [{}]
+    if others or not isinstance(settings, dict):
+        raise DusklocError(f"{path} should hold one set of sections, such as `localize: {{planar: true}}`")
+    return {section: values for section, values in settings.items() if values is not None}
 
 
 def _add_flag(group: Any, name: str, field: FieldInfo, short: str | None = None) -> None:

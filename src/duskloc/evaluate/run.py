@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from duskloc.geometry import Pose
+from duskloc.geometry import Pose, invert
 from duskloc.maps import Map
 from duskloc.pipeline import Pipeline
 from duskloc.progress import track
@@ -37,6 +37,7 @@ class Result:
     keyframe: int | None = None
     is_keyframe_pose: bool = False
     seconds: dict[str, float] = field(default_factory=dict)  # by stage
+    optical_from_camera: Pose | None = None  # as in `Sample`
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,8 +74,9 @@ def localize_sequence(pipeline: Pipeline, sequence: Sequence, description: str =
 
 
 def tum_text(results: Iterable[Result]) -> str:
-    """One line for each frame that has a pose."""
-    return "".join(tum_line(each.stamp, each.pose) for each in results if each.pose is not None)
+    """One line for each frame that has a pose: that of the optical frame that the recording names for its camera."""
+    poses = ((each.stamp, each.pose, each.optical_from_camera) for each in results if each.pose is not None)
+    return "".join(tum_line(stamp, pose if offset is None else pose @ invert(offset)) for stamp, pose, offset in poses)
 
 
 def _localize(pipeline: Pipeline, sample: Sample) -> Result:
@@ -94,6 +96,7 @@ def _localize(pipeline: Pipeline, sample: Sample) -> Result:
         keyframe=int(fix.keyframe) if fix else None,
         is_keyframe_pose=bool(fix and fix.is_keyframe_pose),
         seconds=pipeline.seconds,
+        optical_from_camera=sample.optical_from_camera,
     )
 
 

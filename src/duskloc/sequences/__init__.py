@@ -6,7 +6,7 @@ from typing import Any
 
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
-from duskloc.sequences.colmap import find_model, open_colmap
+from duskloc.sequences.colmap import find_models, open_colmap
 from duskloc.sequences.folders import image_files, open_euroc, open_images, open_survey, open_tum
 from duskloc.sequences.sequence import Sequence
 from duskloc.sequences.video import open_video
@@ -51,8 +51,8 @@ def _open(path: Path, config: SourceConfig, truth: bool, depth: bool) -> Sequenc
     for folder in path, path / "mav0":
         if (folder / (config.camera or "cam0") / "data.csv").exists():
             return open_euroc(folder, config, truth)
-    if cameras_file := find_model(path):
-        return open_colmap(path, cameras_file, config, truth)
+    if models := find_models(path):
+        return open_colmap(path, models, config, truth)
     has_images = bool(image_files(path) or image_files(path / "images"))
     if not has_images and (videos := _files(path, _VIDEO_SUFFIXES)):
         return open_video(_only(videos), config, truth)

@@ -53,12 +53,13 @@ def open_bag(bag: BagFile, config: SourceConfig, truth: bool, depth: bool) -> Se
                 map_from_camera=true_pose(stamp) if true_pose else None,
                 odom_from_camera=odometry(stamp) if odometry else None,
                 base_from_camera=poses.mounting(stamp),
+                rectified=rectified,
                 depth=depth_message and partial(_decode, depth_message, *_DEPTH_DECODERS),
             )
 
     missing = f"K is zero on {info_topic}" if info_topic else f"{bag.path} has no CameraInfo for {topic}"
     rectified = bag_topics.holds_rectified(config, topic)
-    return Sequence(bag.path, bag.counts[topic], shots, "" if calibrations else missing, why_unposed, rectified)
+    return Sequence(bag.path, bag.counts[topic], shots, "" if calibrations else missing, why_unposed)
 
 
 def _read_calibrations(bag: BagFile, topic: str) -> tuple[list[int], list[Calibration]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
-from duskloc.geometry import Pose, pose_from_tum
+from duskloc.geometry import Pose
 from duskloc.progress import track
 from duskloc.sequences.bag_file import ODOMETRY, POSE_TYPES, TF_TYPES, BagFile, frame_of, stamp_of
 from duskloc.sequences.bag_topics import named_topic, only_topic
@@ -38,8 +38,7 @@ class _Log:
         stamps, values = np.array(self.stamps), np.array(self.values).reshape(-1, 7)
         valid = np.isfinite(values).all(axis=1) & (np.abs(np.linalg.norm(values[:, 3:], axis=1) - 1) < 0.02)
         kept = np.flatnonzero(valid)[-1 if self.is_static else 0 :]
-        stamps, first = np.unique(stamps[kept], return_index=True)
-        return Trajectory(stamps.tolist(), list(pose_from_tum(values[kept][first]))) if len(kept) else Trajectory()
+        return Trajectory.packed(stamps[kept], values[kept])
 
     def never_moves(self) -> bool:
         """ROS 1 publishes fixed transforms over and over on /tf, often slowly."""

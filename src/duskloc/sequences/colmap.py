@@ -1,5 +1,7 @@
 """A COLMAP sparse model, text or binary. Only its cameras and poses are read."""
 
+import logging
+import os
 import struct
 from collections.abc import Iterator
 from collections.abc import Sequence as Values
@@ -14,12 +16,14 @@ from duskloc.calibration import Calibration
 from duskloc.camera import Camera
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
-from duskloc.geometry import invert, pose_from_tum
+from duskloc.geometry import Pose, invert, pose_from_tum
 from duskloc.images import read_image
 from duskloc.sequences.companions import with_companions
 from duskloc.sequences.folders import natural_order, stamps_of
 from duskloc.sequences.sequence import Sequence, Shot
 from duskloc.textfiles import read_text
+
+log = logging.getLogger(__name__)
 
 _MODELS = {  # COLMAP's name: its number in binary files, our model, and its parameters
     "SIMPLE_PINHOLE": (0, "plumb_bob", "f cx cy"),
@@ -38,34 +42,52 @@ _MAX_TEXT_BYTES = 2**30  # images.txt lists every keypoint
 View = tuple[str, int, Values[float]]  # an image's name, its camera, and `qw qx qy qz tx ty tz` of `camera_from_map`
 
 
-def find_model(folder: Path) -> Path | None:
-    """The `cameras` file of the model in a project's folder."""
-    places = (folder / place / f"cameras.{kind}" for place in (".", "sparse", "sparse/0") for kind in ("bin", "txt"))
-    return next((file for file in places if file.exists() and file.with_stem("images").exists()), None)
+def find_models(folder: Path) -> list[Path]:
+    """The `cameras` file of the model in this folder, or else of each one in the project's `sparse`."""
+
+    def model_in(place: Path) -> list[Path]:
+        files = (place / f"cameras.{kind}" for kind in ("bin", "txt"))
+        return [file for file in files if file.exists() and file.with_stem("images").exists()][:1]
+
+    sparse = folder if folder.name == "sparse" else folder / "sparse"
+    places = [sparse, *sorted(filter(Path.is_dir, sparse.glob("*")), key=natural_order)]
+    return model_in(folder) or [file for place in places for file in model_in(place)]
 
 
-def open_colmap(folder: Path, cameras_file: Path, config: SourceConfig, truth: bool) -> Sequence:
-    images_file = cameras_file.with_stem("images")
+def open_colmap(folder: Path, models: list[Path], config: SourceConfig, truth: bool) -> Sequence:
+    """Each model has a frame and a scale of its own, so only one is read: the first, if none is larger."""
+    cameras_file = models[0]
+    names, calibrations, poses = _read_model(cameras_file)
+    if others := {file.parent: len(_read_model(file)[0]) for file in models[1:]}:
+        listed = ", ".join(f"{model} ({count} images)" for model, count in others.items())
+        several = f"the COLMAP model {cameras_file.parent} has {len(names)} images, and there is also {listed}"
+        if max(others.values()) > len(names):
+            raise DusklocError(f"{several}; name the folder of the one to read")
+        log.warning("%s; only the first is read", several)
+    model = cameras_file.resolve().parent
+    places = [folder / "images", folder, *(parent / "images" for parent in list(model.parents)[:2])]
+    root = next((place for place in places if any((place / name).exists() for name in names)), places[0])
+    files = [root / name for name in names]
+    shots = [
+        Shot(stamp, partial(read_image, files[index]), calibrations[index], poses[index] if truth else None)
+        for index, stamp in stamps_of(files, config.rate).items()
+    ]
+    return with_companions(folder, sorted(shots, key=lambda shot: shot.stamp), config, truth)
+
+
+def _read_model(cameras_file: Path) -> tuple[list[str], list[Calibration], Pose]:
+    """Each image's name, calibration and `map_from_camera`."""
+    read = _read_binary if cameras_file.suffix == ".bin" else _read_text
     try:
-        cameras, views = (_read_binary if cameras_file.suffix == ".bin" else _read_text)(cameras_file, images_file)
+        cameras, views = read(cameras_file, cameras_file.with_stem("images"))
         views.sort(key=lambda view: natural_order(Path(view[0])))
         values = np.array([view[2] for view in views], float)
         if not np.isfinite(values).all():
             raise ValueError("a pose is not finite")
         poses = invert(pose_from_tum(values[:, [4, 5, 6, 1, 2, 3, 0]]))
-        calibrations = [Calibration(cameras[camera]) for _, camera, _ in views]
+        return [name for name, *_ in views], [Calibration(cameras[camera]) for _, camera, _ in views], poses
     except (ValueError, LookupError, struct.error) as error:
         raise DusklocError(f"the COLMAP model in {cameras_file.parent} is damaged or empty: {error}") from error
-    model = cameras_file.resolve().parent
-    places = [folder / "images", folder, *(parent / "images" for parent in list(model.parents)[:2])]
-    root = next((place for place in places if any((place / name).exists() for name, *_ in views)), places[0])
-    files = [root / name for name, *_ in views]
-    stamps = stamps_of(files, config.rate)
-    shots = [
-        Shot(stamp, partial(read_image, file), calibration, pose if truth else None)
-        for stamp, file, calibration, pose in zip(stamps, files, calibrations, poses, strict=True)
-    ]
-    return with_companions(folder, shots, config, truth)
 
 
 def _camera(name: str, width: int, height: int, values: Values[float]) -> Camera:
@@ -120,7 +142,7 @@ def _read_binary(cameras_file: Path, images_file: Path) -> tuple[dict[int, Camer
     with images_file.open("rb") as file:
         for _ in range(*_unpack(file, "<Q")):
             _, *pose, camera = _unpack(file, "<I7dI")
-            name = b"".join(takewhile(b"\0".__ne__, iter(partial(file.read, 1), b""))).decode()
+            name = os.fsdecode(b"".join(takewhile(b"\0".__ne__, iter(partial(file.read, 1), b""))))
             file.seek(_unpack(file, "<Q")[0] * _POINT_BYTES, 1)
             views.append((name, camera, pose))
     return cameras, views

@@ -1,6 +1,7 @@
 """What lies beside a list of images or a video: calibration, mounting, truth and odometry."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,8 +9,10 @@ from duskloc.calibration import Calibration
 from duskloc.config.source import SourceConfig
 from duskloc.geometry import Pose
 from duskloc.sequences.poses import find_mounting, read_trajectory
-from duskloc.sequences.sequence import Sequence, Shot
+from duskloc.sequences.sequence import Sequence, Shot, time_shift
 from duskloc.transforms import SECOND, Trajectory
+
+log = logging.getLogger(__name__)
 
 CALIBRATION_FILE = "camera.yaml"
 TRUTH_FILE = "groundtruth.txt"
@@ -38,7 +41,7 @@ class CameraPath:
             return ""
         return (
             f"the images are stamped {_span(stamps)} and the poses {_span(self.trajectory.stamps)}, "
-            f"and no image lies between two poses at most {self.max_gap} s apart (source.max_gap)"
+            f"and no image lies between two poses at most {self.max_gap} s apart (source.max_gap, source.time_offset)"
         )
 
 
@@ -61,26 +64,32 @@ def with_companions(
     if truth and (config.trajectory or (not is_posed and not true_path and (folder / TRUTH_FILE).exists())):
         true_path = CameraPath.read(config.trajectory or folder / TRUTH_FILE, mounting, config)
 
+    shift, rectified = time_shift(config, calibration), bool(config.rectified)
+    offset = calibration.optical_from_camera(rectified, config.stereo_frame) if calibration else None
+
     def complete() -> Iterator[Shot]:
         for shot in shots:
             yield replace(
                 shot,
+                stamp=(stamp := shot.stamp + shift),
                 calibration=calibration or shot.calibration,
-                map_from_camera=true_path.at(shot.stamp) if true_path else shot.map_from_camera,
-                odom_from_camera=odometry.at(shot.stamp) if odometry else None,
+                rectified=rectified,
+                map_from_camera=true_path.at(stamp) if true_path else shot.map_from_camera,
+                odom_from_camera=odometry.at(stamp) if odometry else None,
                 base_from_camera=mounting,
-            )
+            ).placed(offset)
 
-    why_unposed = ""
+    why_unposed, stamps = "", [shot.stamp + shift for shot in shots]
+    if odometry and (why := odometry.why_misses(stamps)):
+        log.warning("%s is not used: %s", folder / ODOMETRY_FILE, why)
     if true_path:
-        why_unposed = true_path.why_misses([shot.stamp for shot in shots])
+        why_unposed = true_path.why_misses(stamps)
     elif truth and not is_posed:
         why_unposed = f"{folder} has no {TRUTH_FILE}; give --source.trajectory FILE"
     why_uncalibrated = "" if calibration or shots[0].calibration else f"{folder} has no {CALIBRATION_FILE}"
     tables = path, folder / TRUTH_FILE, folder / ODOMETRY_FILE
-    rectified = bool(config.rectified)
-    return Sequence(path, len(shots), complete, why_uncalibrated, why_unposed, rectified, companions=tables)
+    return Sequence(path, len(shots), complete, why_uncalibrated, why_unposed, companions=tables)
 
 
-def _span(stamps: list[int]) -> str:
+def _span(stamps: Collection[int]) -> str:
     return f"{min(stamps) / SECOND:.3f} to {max(stamps) / SECOND:.3f} s"

@@ -1,5 +1,6 @@
 """Folders of image files: the TUM RGB-D and EuRoC layouts, a CSV survey, or images alone."""
 
+import logging
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
@@ -13,13 +14,16 @@ from duskloc.calibration import Calibration
 from duskloc.camera import Camera
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
+from duskloc.geometry import pose_from_tum
 from duskloc.images import IMAGE_SUFFIXES, read_image
 from duskloc.sequences.companions import CameraPath, with_companions
-from duskloc.sequences.poses import STAMP_NAMES, find_mounting, has_poses, read_poses, read_trajectory
+from duskloc.sequences.poses import STAMP_NAMES, find_mounting, has_poses, metres_in, read_poses, read_trajectory
 from duskloc.sequences.sequence import Sequence, Shot
-from duskloc.sequences.table import Table, read_table
+from duskloc.sequences.table import LATEST_STAMP, Table, nanoseconds, read_table, unit_of_time
 from duskloc.textfiles import read_yaml
 from duskloc.transforms import SECOND
+
+log = logging.getLogger(__name__)
 
 DEPTH_TOLERANCE = 20_000_000  # nanoseconds between an image and its depth, as in the TUM benchmark's tools
 _IMAGE_NAMES = ("image", "images", "file", "filename", "path", "img", "photo", "imagename", "imagefile", "imagepath")
@@ -71,17 +75,19 @@ def open_survey(path: Path, config: SourceConfig, truth: bool) -> Sequence:
         return replace(sequence, companions=(path, *sequence.companions))
     files = _locate(table, column)
     stamp_column = table.find(*STAMP_NAMES)
-    stamps = stamps_of(files, config.rate) if stamp_column is None else table.stamps(stamp_column)
-    shots = [Shot(stamp, partial(read_image, file)) for stamp, file in zip(stamps, files, strict=True)]
+    stamps = stamps_of(files, config.rate) if stamp_column is None else dict(enumerate(table.stamps(stamp_column)))
+    shots = {row: Shot(stamp, partial(read_image, files[row])) for row, stamp in stamps.items()}
     if truth and has_poses(table) and not config.trajectory:
-        poses, body_from_camera = read_poses(table, find_mounting(folder, config), config.poses_of)
-        shots = [
-            replace(shot, map_from_camera=pose) for shot, pose in zip(shots, poses @ body_from_camera, strict=True)
-        ]
+        values, body_from_camera = read_poses(table, find_mounting(folder, config), config.poses_of)
+        poses = pose_from_tum(values) @ body_from_camera
+        shots = {row: replace(shot, map_from_camera=poses[row]) for row, shot in shots.items()}
     if truth and (column := table.find("depth")) is not None:
-        depths = (partial(_read_depth, file, config.depth_scale) for file in _locate(table, column))
-        shots = [replace(shot, depth=depth) for shot, depth in zip(shots, depths, strict=True)]
-    sequence = with_companions(path, sorted(shots, key=lambda shot: shot.stamp), config, truth)
+        depths, scale = (
+            _locate(table, column),
+            1 / metres_in(table, column) if table.unit(column) else config.depth_scale,
+        )
+        shots = {row: replace(shot, depth=partial(_read_depth, depths[row], scale)) for row, shot in shots.items()}
+    sequence = with_companions(path, sorted(shots.values(), key=lambda shot: shot.stamp), config, truth)
     if sequence.why_unposed and not config.trajectory:
         return replace(sequence, why_unposed=f"{path} has no columns x, y, yaw or x, y, z, qx, qy, qz, qw")
     return sequence
@@ -93,12 +99,12 @@ def open_images(folder: Path, config: SourceConfig, truth: bool) -> Sequence:
         raise DusklocError(
             f"{folder} is not a recording: it has no images, rgb.txt, CSV, bag, video, mav0 or COLMAP model"
         )
-    stamped = sorted(zip(stamps_of(files, config.rate), files, strict=True))
+    stamped = sorted((stamp, files[index]) for index, stamp in stamps_of(files, config.rate).items())
     return with_companions(folder, [Shot(stamp, partial(read_image, file)) for stamp, file in stamped], config, truth)
 
 
 def image_files(folder: Path) -> list[Path]:
-    return [file for file in folder.glob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES]
+    return [file for file in folder.glob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES and not file.is_dir()]
 
 
 def natural_order(file: Path) -> list[str | int]:
@@ -106,12 +112,16 @@ def natural_order(file: Path) -> list[str | int]:
     return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", str(file)))]
 
 
-def stamps_of(files: list[Path], rate: float) -> list[int]:
-    """The files' names where all of those are times, and otherwise 1, 2, 3 … over `rate`."""
-    stems = [file.stem for file in files]
-    if len(set(stems)) == len(stems) and all(_STAMP_IN_NAME.fullmatch(stem) for stem in stems):
-        return Table(files[0].parent, [], [], list(range(1, len(stems) + 1)), [[stem] for stem in stems]).stamps(0)
-    return [round(number * SECOND / rate) for number in range(1, len(files) + 1)]
+def stamps_of(files: list[Path], rate: float) -> dict[int, int]:
+    """By index: the files' names where most of those are times, and otherwise 1, 2, 3 … over `rate`."""
+    names = {index: file.stem for index, file in enumerate(files) if _STAMP_IN_NAME.fullmatch(file.stem)}
+    times = {index: nanoseconds(name, unit_of_time(float(name))) for index, name in names.items()}
+    times = {index: time for index, time in times.items() if time < LATEST_STAMP}
+    if 2 * len(times) <= len(files):
+        return {index: round((index + 1) * SECOND / rate) for index in range(len(files))}
+    if odd := [file for index, file in enumerate(files) if index not in times]:
+        log.warning("%d of %d images are left out, as their names are not times: %s", len(odd), len(files), odd[0])
+    return times
 
 
 def nearest(stamps: tuple[int, ...] | list[int], stamp: int, tolerance: int) -> int | None:
@@ -129,7 +139,7 @@ def _stamped_files(path: Path, folder: Path) -> list[tuple[int, Path]]:
     if stamp_column and (name_column := _image_column(table)) is not None:
         names: Iterable[str] = table.texts(name_column)
     else:
-        stamp_column, names = 0, map(_file_name, table.texts(1), table.rows)
+        stamp_column, names = 0, map(_file_name, table.texts(1), (cells for _, cells in table.rows()))
     return sorted(zip(table.stamps(stamp_column), (folder / _posix(name) for name in names), strict=True))
 
 
@@ -140,7 +150,8 @@ def _file_name(first_word: str, row: list[str]) -> str:
 
 def _image_column(table: Table) -> int | None:
     named = table.find(*_IMAGE_NAMES)
-    by_content = (column for column, cell in enumerate(table.rows[0]) if cell.lower().endswith(IMAGE_SUFFIXES))
+    _, first = next(table.rows())
+    by_content = (column for column, cell in enumerate(first) if cell.lower().endswith(IMAGE_SUFFIXES))
     return next(by_content, None) if named is None else named
 
 

@@ -19,7 +19,7 @@ TUM_HEADER = "# timestamp tx ty tz qx qy qz qw\n"
 _POSITION_PREFIXES = ("", "t", "p", "pos", "position", "prsr")  # `p_RS_R_x` is EuRoC's
 _QUATERNION_PREFIXES = ("q", "quat", "orientation", "qrs")
 _ANGLE_NAMES = (("roll",), ("pitch",), ("yaw", "theta", "heading"))
-_METRES = {"": 1, "m": 1, "metres": 1, "meters": 1, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
+_METRES = {"": 1, "m": 1, "cm": 0.01, "mm": 0.001, "km": 1000, "ft": 0.3048, "in": 0.0254}
 
 
 def tum_line(stamp: int, pose: Pose) -> str:
@@ -28,28 +28,30 @@ def tum_line(stamp: int, pose: Pose) -> str:
 
 def read_trajectory(path: Path, mounting: Pose | None = None, poses_of: str = "camera") -> tuple[Trajectory, Pose]:
     """Stamped poses as the file has them, and the pose of the camera in the frame that they describe."""
-    table = read_table(path)
-    if _position_columns(table)[0] is None:
-        table = _assume_columns(table, TUM_HEADER)
-    poses, body_from_camera = read_poses(table, mounting, poses_of)
+    table = _with_header(read_table(path), TUM_HEADER)
+    values, body_from_camera = read_poses(table, mounting, poses_of)
     column = table.find(*STAMP_NAMES)
     if column is None:
-        raise DusklocError(f"{path} has no column named timestamp")
-    stamps, rows = np.unique(table.stamps(column), return_index=True)
-    return Trajectory(stamps.tolist(), list(poses[rows])), body_from_camera
+        raise DusklocError(f"{path} has no column named timestamp; its header has {', '.join(table.layout.header)}")
+    stamps = np.frombuffer(table.stamps(column), np.int64)
+    repeats = np.flatnonzero(np.diff(stamps) == 0)
+    clashes = repeats[(values[repeats] != values[repeats + 1]).any(axis=1)]
+    if len(clashes) > len(stamps) / 4:
+        raise table.error(clashes[0] + 1, f"{len(clashes)} poses have the stamp of the one before; were they rounded?")
+    return Trajectory.packed(stamps, values), body_from_camera
 
 
-def read_poses(table: Table, mounting: Pose | None, poses_of: str) -> tuple[Pose, Pose]:
-    """(N, 4, 4) poses as the table has them, and the pose of the camera in the frame that they describe."""
-    poses, is_planar = _poses(table)
+def read_poses(table: Table, mounting: Pose | None, poses_of: str) -> tuple[np.ndarray, Pose]:
+    """The table's poses as (N, 7) TUM values, and the pose of the camera in the frame that they describe."""
+    values, is_planar = _poses(table)
     if not is_planar and poses_of == "camera":
-        return poses, np.eye(4)
+        return values, np.eye(4)
     if mounting is None:
         raise DusklocError(
             f"{table.path} holds poses of the base, so the camera's mounting is needed: "
             f"give --source.mounting X Y Z ROLL PITCH YAW, or those six numbers in {MOUNTING_FILE} beside it"
         )
-    return poses, mounting
+    return values, mounting
 
 
 def has_poses(table: Table) -> bool:
@@ -62,12 +64,11 @@ def find_mounting(folder: Path, config: SourceConfig) -> Pose | None:
         return mounting_pose(config.mounting)
     if not (folder / MOUNTING_FILE).is_file():
         return None
-    table = read_table(folder / MOUNTING_FILE)
-    if not has_poses(table):
-        table = _assume_columns(table, "x y z roll pitch yaw")
-    if len(table.rows) != 1 or table.find("pitch") is None:
+    table = _with_header(read_table(folder / MOUNTING_FILE), "x y z roll pitch yaw")
+    values, _ = _poses(table)
+    if len(values) != 1 or table.find("pitch") is None:
         raise DusklocError(f"{table.path} must hold one row: x y z roll pitch yaw")
-    return _poses(table)[0][0] @ BODY_FROM_OPTICAL
+    return pose_from_tum(values[0]) @ BODY_FROM_OPTICAL
 
 
 def mounting_pose(values: tuple[float, ...]) -> Pose:
@@ -89,62 +90,59 @@ def write_mounting(path: Path, base_from_camera: Pose) -> None:
     path.write_text(f"# x y z roll pitch yaw\n{values}\n")
 
 
-def _assume_columns(table: Table, header: str) -> Table:
-    names = header.lstrip("#").split()
-    for index, row in enumerate(table.rows):
-        if len(row) != len(names):
-            raise table.error(index, f"{len(row)} values, but with no header a row must be: {' '.join(names)}")
-    return replace(table, names=names, units=[])
+def metres_in(table: Table, column: int) -> float:
+    """What one unit of a column of lengths is."""
+    if table.unit(column) not in _METRES:
+        raise DusklocError(f"{table.path}: unknown unit of length {table.unit(column)!r}; use m, cm or mm")
+    return _METRES[table.unit(column)]
+
+
+def _with_header(table: Table, usual: str) -> Table:
+    """Only a table with no header at all has the usual columns."""
+    return (
+        table if table.layout.header else replace(table, layout=replace(table.layout, names=usual.strip("#").split()))
+    )
 
 
 def _position_columns(table: Table) -> list[int | None]:
     return [table.find(*(prefix + axis for prefix in _POSITION_PREFIXES)) for axis in "xyz"]
 
 
-def _poses(table: Table) -> tuple[Pose, bool]:
-    """(N, 4, 4) poses, and whether they are only x, y and yaw."""
-    x, y, z = _position_columns(table)
+def _poses(table: Table) -> tuple[np.ndarray, bool]:
+    """(N, 7) TUM values, and whether they are only x, y and yaw."""
+    position = _position_columns(table)
     quaternion = [table.find(*(prefix + axis for prefix in _QUATERNION_PREFIXES)) for axis in "xyzw"]
-    is_full = z is not None and None not in quaternion
-    roll, pitch, yaw = (None, None, None) if is_full else (table.find(*names) for names in _ANGLE_NAMES)
-    if x is None or y is None or not (is_full or yaw is not None):
+    is_full = None not in position + quaternion
+    rotation = quaternion if is_full else [table.find(*names) for names in _ANGLE_NAMES]
+    if None in (*position[:2], rotation[-1]):
         raise DusklocError(
             f"{table.path} needs the columns x, y, yaw or x, y, z, qx, qy, qz, qw; "
-            f"its header has {', '.join(table.names) or 'no names'}"
+            f"its header has {', '.join(table.layout.header) or 'no names'}"
         )
-    for index, row in enumerate(table.rows):
-        if len(row) > len(table.names) and table.names[-1]:
-            raise table.error(index, f"{len(row)} values under {len(table.names)} names; is a comma a decimal mark?")
-    positions = np.column_stack([_lengths(table, column) for column in (x, y, z)])
+    columns = {place: column for place, column in enumerate(position + rotation) if column is not None}
+    # Between spaces a missing value shifts the rest, as does a heading of two words.
+    values = table.numbers(list(columns.values()), whole_rows=table.layout.separator == " " or not table.layout.header)
     if not is_full:
-        angles = _angles(table, [roll, pitch, yaw])
-        return make_pose(Rotation.from_euler("xyz", angles).as_matrix(), positions), pitch is None
-    quaternions = np.column_stack([table.numbers(column) for column in quaternion if column is not None])
-    lengths = np.linalg.norm(quaternions, axis=1)
+        given, values = values, np.zeros((len(values), 7))
+        values[:, list(columns)] = given
+        values[:, 3:] = Rotation.from_euler("xyz", _radians(table, values[:, 3:6], rotation)).as_quat()
+    values[:, :3] *= [1 if column is None else metres_in(table, column) for column in position]
+    lengths = np.sqrt(np.einsum("ij,ij->i", values[:, 3:], values[:, 3:]))
     if (bad := np.abs(lengths - 1) > 0.02).any():
         raise table.error(int(bad.argmax()), f"the quaternion's length is {lengths[bad][0]:.3g}, not 1")
-    return pose_from_tum(np.hstack([positions, quaternions])), False
+    return values, not is_full and rotation[1] is None
 
 
-def _lengths(table: Table, column: int | None) -> np.ndarray:
-    if column is None:
-        return np.zeros(len(table.rows))
-    if table.unit(column) not in _METRES:
-        raise DusklocError(f"{table.path}: unknown unit of length {table.unit(column)!r}; use m, cm or mm")
-    return table.numbers(column) * _METRES[table.unit(column)]
-
-
-def _angles(table: Table, columns: list[int | None]) -> np.ndarray:
-    """(N, 3) radians. Angles with no unit are radians, unless they are whole numbers beyond one turn."""
-    angles = np.column_stack([np.zeros(len(table.rows)) if c is None else table.numbers(c) for c in columns])
+def _radians(table: Table, angles: np.ndarray, columns: list[int | None]) -> np.ndarray:
+    """(N, 3). Angles with no unit are radians, unless they are whole numbers beyond one turn."""
     beyond_a_turn = np.abs(angles) > 2 * np.pi + 0.01
     assumed = "deg" if beyond_a_turn.any() and not (angles % 1).any() else ""
     for axis, column in enumerate(columns):
-        if column is None or (unit := table.unit(column) or assumed).startswith("rad"):
+        if column is None or (unit := table.unit(column) or assumed) == "rad":
             continue
-        if unit.startswith(("deg", "°")):
+        if unit.startswith("deg"):
             angles[:, axis] = np.radians(angles[:, axis])
         elif unit or beyond_a_turn.any():
-            name, row = table.names[column], int(beyond_a_turn.any(axis=1).argmax())
+            name, row = table.layout.names[column], int(beyond_a_turn.any(axis=1).argmax())
             raise table.error(row, f"is {name} in degrees or radians? Name the column {name}_deg or {name}_rad")
     return angles

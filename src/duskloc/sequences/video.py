@@ -1,5 +1,6 @@
 """A video file, with or without a trajectory."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
@@ -9,14 +10,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from duskloc.calibration import Calibration
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
 from duskloc.images import check_size
 from duskloc.progress import track
-from duskloc.sequences.companions import TRUTH_FILE, CameraPath, with_companions
+from duskloc.sequences.companions import TRUTH_FILE, CameraPath, find_calibration, with_companions
 from duskloc.sequences.poses import find_mounting
-from duskloc.sequences.sequence import Sequence, Shot
+from duskloc.sequences.sequence import Sequence, Shot, time_shift
 from duskloc.transforms import SECOND, Trajectory
+
+log = logging.getLogger(__name__)
 
 
 def open_video(path: Path, config: SourceConfig, truth: bool) -> Sequence:
@@ -26,13 +30,16 @@ def open_video(path: Path, config: SourceConfig, truth: bool) -> Sequence:
     beside = (*(path.with_suffix(suffix) for suffix in (".tum", ".txt", ".csv")), path.with_name(TRUTH_FILE))
     file = config.trajectory or next((file for file in beside if file.exists()), None)
     true_path = CameraPath.read(file, find_mounting(path.parent, config), config) if truth and file else None
-    if true_path and config.video_start is None and _is_row_for_frame(true_path.trajectory.stamps, stamps):
-        true_path = replace(true_path, trajectory=Trajectory(stamps, true_path.trajectory.poses))
+    calibration = find_calibration(path.parent, config)
+    shifted = [stamp + time_shift(config, calibration) for stamp in stamps]
+    if true_path and config.video_start is None and _is_row_for_frame(true_path.trajectory, shifted):
+        true_path = replace(true_path, trajectory=Trajectory(shifted, true_path.trajectory.poses))
+    upright = _is_read_upright(path, calibration, bool(config.rectified))
     unread = [Shot(stamp, partial(_picture, None)) for stamp in stamps]
     sequence = with_companions(path, unread, config.model_copy(update={"trajectory": None}), truth, true_path)
 
     def shots() -> Iterator[Shot]:
-        capture = _open(path)
+        capture = _open(path, upright)
         for shot in sequence.shots():
             yield replace(shot, image=partial(_picture, capture.read()[1]))
 
@@ -42,16 +49,37 @@ def open_video(path: Path, config: SourceConfig, truth: bool) -> Sequence:
     )
 
 
-def _is_row_for_frame(pose_stamps: list[int], frame_stamps: list[int]) -> bool:
+def _is_row_for_frame(trajectory: Trajectory, frame_stamps: list[int]) -> bool:
     """As many poses as frames, on a clock that is not the video's."""
-    return len(pose_stamps) == len(frame_stamps) and pose_stamps[0] > frame_stamps[-1]
+    return len(trajectory.stamps) == len(frame_stamps) and trajectory.stamps[0] > frame_stamps[-1]
 
 
-def _open(path: Path) -> cv2.VideoCapture:
-    capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+def _is_read_upright(path: Path, calibration: Calibration | None, rectified: bool) -> bool:
+    """A calibration describes the sensor, so a phone's rotation tag is not applied, unless only then the size fits."""
+    capture = _open(path)
+    degrees = round(capture.get(cv2.CAP_PROP_ORIENTATION_META)) % 360
+    if not degrees or not calibration:
+        return True
+    try:
+        calibration.camera_for(*_size(capture), rectified)
+    except DusklocError:
+        log.warning("%s is rotated by its tag of %d°, as the calibration does not fit it otherwise", path, degrees)
+        return True
+    log.warning("%s has a rotation tag of %d°, which is not applied: a calibration is the sensor's", path, degrees)
+    return False
+
+
+def _size(capture: cv2.VideoCapture) -> tuple[int, int]:
+    return int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+
+
+def _open(path: Path, upright: bool = False) -> cv2.VideoCapture:
+    with path.open("rb") as file:  # by its descriptor, because a name that is not UTF-8 crashes OpenCV
+        capture = cv2.VideoCapture(f"/dev/fd/{file.fileno()}", cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     if not capture.isOpened():
         raise DusklocError(f"{path} is damaged, or is not a video that OpenCV can read")
-    check_size(int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)), str(path))
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, int(upright))
+    check_size(*_size(capture), str(path))
     return capture
 
 
