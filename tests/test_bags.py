@@ -8,7 +8,7 @@ from duskloc.calibration import camera_info_fields
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
 from duskloc.geometry import invert, planar_pose
-from duskloc.sequences import open_sequence, write_bag
+from duskloc.sequences import open_sequence
 from duskloc.sequences.bag_file import CAMERA_INFO, IMAGE, ODOMETRY, POSE_TYPES
 from duskloc.sequences.bag_writer import CAMERA_FRAME, BagWriter, pose_fields
 from recorded import CAMERA, MOUNTING, START, STEP, assert_same_views, tiny_survey
@@ -182,15 +182,6 @@ def test_a_short_image_is_counted(tmp_path):
         bag.write("/camera/image_raw", IMAGE, START + 1, {"height": 24, "width": 32, "step": 96, "encoding": "rgb8"})
     sequence = opened(tmp_path / "run")
     assert len(sequence) == 6 and ["short" in sample.problem for sample in sequence] == [False, True, *[False] * 4]
-
-
-@pytest.mark.parametrize("name", ["mcap", "sqlite3", "ros1"])
-def test_a_bag_that_was_cut_short_names_the_remedy(tmp_path, name):
-    write_bag(path := tmp_path / ("run.bag" if name == "ros1" else "run"), SURVEY, name)
-    file = next(path.glob("run*"), path)
-    file.write_bytes(file.read_bytes()[:9000])
-    with pytest.raises(DusklocError, match="reindex"):
-        list(opened(path))
 
 
 def test_real_bag_with_format_jpg_and_camera_info_sent_later(data):

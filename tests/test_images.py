@@ -2,6 +2,7 @@ import json
 import struct
 import subprocess
 import zlib
+from itertools import groupby
 from pathlib import Path
 
 import cv2
@@ -158,3 +159,28 @@ def test_files_that_cannot_be_read_are_named(tmp_path):
             images.read_image(tmp_path / f"{name}.png")
     with pytest.raises(DusklocError, match="damaged"):
         images.read_image(tmp_path / "cut.jpg")
+
+
+def rvl(depth):
+    """Written from the paper's description, one number at a time."""
+    numbers, previous = [0] if depth.flat[0] else [], 0
+    for is_known, group in groupby(depth.ravel().tolist(), bool):
+        numbers.append(len(run := list(group)))
+        for value in run if is_known else ():
+            numbers.append(2 * abs(value - previous) - (value < previous))
+            previous = value
+    digits = ""
+    for number in [*numbers, 0]:
+        *lower, highest = (int(digit) for digit in reversed(f"{number:o}"))
+        digits += "".join(f"{digit + 8:x}" for digit in lower) + str(highest)
+    words = [int(digits[start : start + 8].ljust(8, "0"), 16) for start in range(0, len(digits), 8)]
+    return bytes(12) + np.array([*depth.shape[::-1], *words], "<u4").tobytes()
+
+
+@pytest.mark.parametrize("known", [0, 0.5, 0.97, 1])
+def test_rvl_depth_is_lossless_and_a_cut_one_is_refused(known):
+    random, format_ = np.random.default_rng(0), "16UC1; compressedDepth rvl"
+    depth = random.integers(1, 2**16, (24, 33)) * (random.random((24, 33)) < known)
+    np.testing.assert_allclose(images.decode_compressed_depth(data := rvl(depth), format_), depth / 1000, rtol=1e-6)
+    with pytest.raises(DusklocError, match="damaged"):
+        images.decode_compressed_depth(data[: max(len(data) // 8 * 4, 20)], format_)

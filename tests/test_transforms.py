@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 from duskloc.errors import DusklocError
 from duskloc.geometry import invert, make_pose, planar_pose
-from duskloc.transforms import SECOND, TransformTree
+from duskloc.transforms import SECOND, RobotTree, TransformTree
 
 
 def turning_robot(**options):
@@ -57,3 +57,21 @@ def test_a_loop_of_frames_does_not_hang():
     tree.add("camera", "odom", 0, np.eye(4), static=True)
     with pytest.raises(DusklocError):
         tree.lookup("map", "camera", SECOND)
+
+
+def test_a_robots_tree_takes_no_correction_and_holds_only_what_is_bolted_on():
+    tree = RobotTree("map", "odom")
+    for parent, child in ("map", "odom"), ("map", "base_link"), ("odom", "base_link"), ("base_link", "camera"):
+        tree.add(parent, child, SECOND, planar_pose(1, 0, 0))
+    assert tree.ancestors("camera") == ["camera", "base_link", "odom"]
+    assert tree.lookup("base_link", "camera", 9 * SECOND)[0, 3] == 1
+    with pytest.raises(DusklocError, match="odom → base_link has no transform near"):
+        tree.lookup("odom", "camera", 9 * SECOND)
+
+
+def test_of_two_parents_the_busier_is_used_until_it_falls_silent():
+    tree = turning_robot()
+    tree.add("wheels", "base_link", 3 * SECOND, np.eye(4))
+    assert tree.parents("base_link") == ["odom", "wheels"]
+    tree.add("wheels", "base_link", 5 * SECOND, np.eye(4))
+    assert tree.ancestors("base_link") == ["base_link", "wheels"]

@@ -102,6 +102,12 @@ class Calibration:
         return make_pose(rotation.T, np.zeros(3))
 
 
+def require_one_each(path: Path, cameras: int) -> None:
+    """A file that is to calibrate several cameras must hold as many."""
+    if cameras > max(len(_chain(read_yaml(path))), 1):
+        raise DusklocError(f"{path} does not hold {cameras} cameras; give a file for each, with commas between them")
+
+
 def is_rectified(topic: str) -> bool:
     """As image_proc and camera drivers name them: `image_rect`, `image_rect_color`, `image_rect_raw`."""
     return not {"rect", "rectified"}.isdisjoint(topic.replace("/", "_").split("_"))
@@ -139,8 +145,12 @@ def write_calibration(path: Path, camera: Camera) -> None:
     )
 
 
+def _chain(content: dict[str, Any]) -> dict[str, Any]:
+    return {name: entry for name, entry in content.items() if isinstance(entry, dict) and "intrinsics" in entry}
+
+
 def _choose_camera(content: dict[str, Any], wanted: str | None) -> dict[str, Any]:
-    chain = {name: entry for name, entry in content.items() if isinstance(entry, dict) and "intrinsics" in entry}
+    chain = _chain(content)
     if len(chain) <= 1:
         return next(iter(chain.values()), content)
     for name, entry in chain.items():

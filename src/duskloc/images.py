@@ -55,7 +55,7 @@ _LAYOUTS = {
     "nv12": _Layout("u1", 1, cv2.COLOR_YUV2BGR_NV12, rows=1.5),
 }
 _DEPTH_LAYOUTS = {"16uc1": _Layout("u2", 1), "mono16": _Layout("u2", 1), "32fc1": _Layout("f4", 1)}
-_DEPTH_HEADER_BYTES = 12  # compressed_depth_image_transport: an int32 and two float32 before the PNG
+_DEPTH_HEADER_BYTES = 12  # compressed_depth_image_transport: an int32 and two float32 before the PNG or RVL
 
 
 def decode_raw(data: Buffer, height: int, width: int, step: int, encoding: str, is_bigendian: int) -> np.ndarray:
@@ -93,7 +93,7 @@ def decode_compressed_depth(data: Buffer, format: str) -> np.ndarray:
     what = f"a depth image of format {format!r}"
     if "compressedDepth" not in format:
         return _decompress(data, what) / np.float32(1000)
-    depth = _decompress(data[_DEPTH_HEADER_BYTES:], what)
+    depth = (_decode_rvl if format.endswith("rvl") else _decompress)(data[_DEPTH_HEADER_BYTES:], what)
     if not format.startswith("32FC1"):
         return depth / np.float32(1000)
     scale, shift = np.frombuffer(data, "<f4", count=2, offset=4)  # floats travel as quantized inverse depth
@@ -156,10 +156,39 @@ def _decompress(data: Buffer, what: str) -> np.ndarray:
             size = Image.open(io.BytesIO(buffer.data)).size
     except Image.DecompressionBombError as error:
         raise DusklocError(f"{what} is over the limit of {MAX_SIDE} pixels a side") from error
-    except (OSError, ValueError) as error:
+    except Exception as error:  # each of its formats fails in its own way
         raise DusklocError(damaged) from error
     check_size(*size, what)
-    image = cv2.imdecode(buffer, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    try:
+        image = cv2.imdecode(buffer, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    except cv2.error as error:
+        raise DusklocError(damaged) from error
     if image is None or image.dtype not in (np.uint8, np.uint16):
         raise DusklocError(damaged)
     return image
+
+
+def _decode_rvl(data: Buffer, what: str) -> np.ndarray:
+    """Wilson's "Fast Lossless Depth Image Compression": a count of zeros, a count of others, their steps, and again."""
+    try:
+        words = np.frombuffer(data, "<u4")
+        width, height = words[:2].tolist()
+        check_size(width, height, what)
+        # A number is three bits a nibble, lowest first; a nibble's fourth bit says that more follow.
+        nibbles = (words[2:, None] >> np.arange(28, -1, -4, dtype=np.uint32)).ravel() & 15
+        starts = np.append(0, np.flatnonzero(nibbles < 8) + 1)
+        places = np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
+        numbers = np.add.reduceat((nibbles[: starts[-1]] & 7) << 3 * places, starts[:-1]) & 0xFFFFFFFF
+        is_known, is_step = np.zeros(width * height, bool), np.zeros(len(numbers), bool)
+        pixel = index = 0
+        while pixel < len(is_known):
+            zeros, others = numbers[index : index + 2].tolist()
+            pixel, index = pixel + zeros + others, index + 2 + others
+            is_known[pixel - others : pixel] = is_step[index - others : index] = True
+        if pixel > len(is_known) or index > len(numbers):
+            raise ValueError("a run is too long")
+        depth, steps = np.zeros(len(is_known), np.uint16), numbers[is_step]
+        depth[is_known] = np.cumsum((steps >> 1) ^ -(steps & 1))  # the lowest bit is the sign
+    except (ValueError, IndexError) as error:
+        raise DusklocError(f"{what} is damaged") from error
+    return depth.reshape(height, width)

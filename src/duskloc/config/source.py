@@ -45,6 +45,8 @@ class SourceConfig(Section):
     """A pose or odometry topic with the poses in the map. By default they come from TF."""
     odom_topic: str | None = None
     """An odometry topic. By default odometry comes from TF, or else from the only such topic."""
+    tf_topic: str | None = None
+    """A bag's TF topic, where it holds several robots'. By default, the one in the camera's namespace."""
     global_frame_id: str = "map"
     """A bag's map frame."""
     odom_frame_id: str = "odom"

@@ -1,6 +1,7 @@
 """Recordings of every form, read as one stream of samples."""
 
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from duskloc.sequences.write import write_tum
 
 __all__ = ["Sequence", "open_sequence", "write_bag", "write_tum"]
 
-_BAG_SUFFIXES = (".bag", ".mcap", ".db3")
+_BAG_SUFFIXES = tuple(
+    map("".join, product((".bag", ".mcap", ".db3"), ("", ".active", ".zstd", ".zst", ".gz", ".bz2", ".xz")))
+)
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm")
 
@@ -43,7 +46,7 @@ def _open(path: Path, config: SourceConfig, truth: bool, depth: bool) -> Sequenc
         path = path.parent
     if (path / "rgb.txt").exists():
         return open_tum(path, config, truth)
-    if parts := [path] if (path / "metadata.yaml").exists() else _files(path, _BAG_SUFFIXES):
+    if (parts := _files(path, _BAG_SUFFIXES)) or (path / "metadata.yaml").exists():
         from duskloc.sequences.bag import open_bag
         from duskloc.sequences.bag_file import BagFile
 
@@ -66,7 +69,7 @@ def _open(path: Path, config: SourceConfig, truth: bool, depth: bool) -> Sequenc
 def _files(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """The file itself or the folder's files, with one of these suffixes."""
     files = path.glob("[!.]*") if path.is_dir() else [path]
-    return sorted(file for file in files if file.suffix.lower() in suffixes and file.is_file())
+    return sorted(file for file in files if file.name.lower().endswith(suffixes) and file.is_file())
 
 
 def _only(files: list[Path]) -> Path:

@@ -1,36 +1,66 @@
 """A bag as a sequence. Everything is matched by capture stamp, so the order of recording does not matter."""
 
-from bisect import bisect_right
+import logging
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
+from heapq import merge
 from typing import Any
 
 import numpy as np
 
 from duskloc import images
-from duskloc.calibration import Calibration
+from duskloc.calibration import require_one_each
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
 from duskloc.sequences import bag_topics
+from duskloc.sequences.bag_calibration import BagCalibration
 from duskloc.sequences.bag_file import BagFile, frame_of, stamp_of
-from duskloc.sequences.bag_poses import BagPoses
+from duskloc.sequences.bag_poses import BagPoses, BagTransforms, PoseAt
+from duskloc.sequences.bag_robot import foreign_topics
 from duskloc.sequences.folders import DEPTH_TOLERANCE, nearest
-from duskloc.sequences.sequence import Sequence, Shot
+from duskloc.sequences.sequence import Sequence, Shot, time_shift
+
+log = logging.getLogger(__name__)
 
 _LAG = 500_000_000  # nanoseconds by which an image and its depth may be recorded apart
 _DEPTH_DECODERS = images.decode_raw_depth, images.decode_compressed_depth
 
 
 def open_bag(bag: BagFile, config: SourceConfig, truth: bool, depth: bool) -> Sequence:
-    topic = bag_topics.image_topic(bag, config)
+    """Several cameras' images come in the order of their stamps, each named after its topic."""
+    settings = bag_topics.camera_settings(bag, config)
+    if config.calibration and all(each.calibration == config.calibration for each in settings.values()):
+        require_one_each(config.calibration, len(settings))
+    bag.foreign = foreign_topics(bag, config, list(settings))
+    frames = {
+        topic: (each.camera_frame_id or frame_of(bag.first(topic))).lstrip("/") for topic, each in settings.items()
+    }
+    transforms = BagTransforms(bag, config, next(iter(frames.values())))
+    is_named = "," in (config.image_topic or "").strip(", ")
+    cameras = []
+    for topic, each in settings.items():
+        poses = BagPoses(bag, transforms, frames[topic], each)
+        cameras.append(_open_camera(bag, topic, topic if is_named else "", each, poses, truth, depth))
+    unposed = [camera.why_unposed for camera in cameras if camera.why_unposed]
+    if 0 < len(unposed) < len(cameras):
+        log.warning("a camera has no poses in the map: %s", unposed[0])
+    return Sequence(
+        bag.path,
+        sum(map(len, cameras)),
+        lambda: merge(*(camera.shots() for camera in cameras), key=lambda shot: shot.stamp),
+        next((camera.why_uncalibrated for camera in cameras if camera.why_uncalibrated), ""),
+        unposed[0] if len(unposed) == len(cameras) else "",
+    )
+
+
+def _open_camera(
+    bag: BagFile, topic: str, name: str, config: SourceConfig, poses: BagPoses, truth: bool, depth: bool
+) -> Sequence:
     frame = frame_of(bag.first(topic))
-    info_topic = None if config.calibration else bag_topics.info_topic(bag, config, topic, frame)
-    since, calibrations = _read_calibrations(bag, info_topic) if info_topic else ([], [])
-    if config.calibration:
-        since, calibrations = [0], [Calibration.from_file(config.calibration, config.camera or topic)]
+    calibrations = BagCalibration(bag, config, topic, frame)
+    shift = time_shift(config, calibrations.at(0)[0])
     depth_topic = bag_topics.depth_topic(bag, config, frame) if depth else None
-    poses = BagPoses(bag, config.camera_frame_id or frame, config)
     odometry, true_pose, why_unposed = poses.odometry(), None, ""
     try:
         true_pose = poses.truth() if truth else None
@@ -38,46 +68,32 @@ def open_bag(bag: BagFile, config: SourceConfig, truth: bool, depth: bool) -> Se
         if config.pose_topic or config.trajectory:
             raise
         why_unposed = str(error)
-    if true_pose and all(true_pose(stamp_of(message, time)) is None for _, time, message in bag.messages(topic)):
-        why_unposed = (
-            f"no image on {topic} is stamped between two poses at most {config.max_gap} s apart "
-            "(source.max_gap); were the camera and SLAM on one clock?"
-        )
+
+    def misses(pose_at: PoseAt) -> bool:
+        return all(pose_at(stamp_of(message, time) + shift) is None for _, time, message in bag.messages(topic))
+
+    apart = f"no image on {topic} is stamped between two poses at most {config.max_gap} s apart (source.max_gap)"
+    if odometry and misses(odometry):
+        log.warning("odometry is not used: %s; see source.time_offset", apart)
+    if true_pose and misses(true_pose):
+        why_unposed = f"{apart}; were the camera and SLAM on one clock (source.time_offset)?"
 
     def shots() -> Iterator[Shot]:
-        for stamp, message, depth_message in _with_depth(bag, topic, depth_topic):
+        for captured, message, depth_message in _with_depth(bag, topic, depth_topic):
+            stamp, (calibration, offset) = captured + shift, calibrations.at(captured)
             yield Shot(
                 stamp,
                 partial(_decode, message, images.decode_raw, images.decode_compressed),
-                calibrations[max(bisect_right(since, stamp) - 1, 0)] if calibrations else None,
+                calibration,
                 map_from_camera=true_pose(stamp) if true_pose else None,
                 odom_from_camera=odometry(stamp) if odometry else None,
                 base_from_camera=poses.mounting(stamp),
-                rectified=rectified,
                 depth=depth_message and partial(_decode, depth_message, *_DEPTH_DECODERS),
-            )
+                rectified=calibrations.rectified,
+                camera_name=name,
+            ).placed(offset)
 
-    missing = f"K is zero on {info_topic}" if info_topic else f"{bag.path} has no CameraInfo for {topic}"
-    rectified = bag_topics.holds_rectified(config, topic)
-    return Sequence(bag.path, bag.counts[topic], shots, "" if calibrations else missing, why_unposed)
-
-
-def _read_calibrations(bag: BagFile, topic: str) -> tuple[list[int], list[Calibration]]:
-    """Each valid calibration, and the stamp from which it holds. The first also serves the images before it."""
-    since: list[int] = []
-    calibrations: list[Calibration] = []
-    fault = None
-    for _, recorded, message in bag.messages(topic):
-        try:
-            calibration = Calibration.from_message(message) if message else None
-        except DusklocError as error:
-            calibration, fault = None, error
-        if calibration and [calibration] != calibrations[-1:]:
-            since.append(stamp_of(message, recorded))
-            calibrations.append(calibration)
-    if fault and not calibrations:
-        raise DusklocError(f"{topic} in {bag.path}: {fault}; give --source.calibration FILE")
-    return since, calibrations
+    return Sequence(bag.path, bag.counts[topic], shots, calibrations.why_missing, why_unposed)
 
 
 def _with_depth(bag: BagFile, topic: str, depth_topic: str | None) -> Iterator[tuple[int, Any, Any]]:

@@ -1,27 +1,30 @@
-"""The messages of a bag: ROS 1 or 2, whole or split, compressed or not."""
+"""The messages of a bag: ROS 1 or 2, whole or split, compressed or not, sound or cut short."""
 
-import re
 import weakref
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cache
 from heapq import merge
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from rosbags import rosbag1, rosbag2
 from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from duskloc.errors import DusklocError
-from duskloc.sequences.folders import natural_order
+from duskloc.sequences.bag_parts import find_parts, unpack
+from duskloc.sequences.bag_storage import Storage
+from duskloc.sequences.salvage.file import zstd
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, ODOMETRY = "sensor_msgs/msg/CameraInfo", "nav_msgs/msg/Odometry"
 POSE_TYPES = (ODOMETRY, "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped")
 TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
+_USEFUL_TYPES = {IMAGE, COMPRESSED_IMAGE, CAMERA_INFO, *POSE_TYPES, *TF_TYPES}
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 @cache
@@ -37,23 +40,23 @@ def message_types(is_ros1: bool) -> Typestore:
 class BagFile:
     """Stays open as long as it is referred to, because opening a compressed bag unpacks all of it."""
 
-    def __init__(self, path: Path, parts: list[Path]) -> None:
-        """`parts` is one rosbag2 folder, or the files of one recording."""
-        if len(parts) > 1 and not all(re.search(r"_\d+$", part.stem) for part in parts):
-            raise DusklocError(f"{path} holds several bags ({', '.join(sorted(p.name for p in parts))}); name one")
+    def __init__(self, path: Path, files: list[Path]) -> None:
+        """`files` are the bag files at `path`."""
         self.path = path
-        self._is_ros1 = parts[0].suffix.lower() == ".bag"
         opened = ExitStack()
         weakref.finalize(self, opened.close)
-        reader: Any = rosbag1.Reader if self._is_ros1 else rosbag2.Reader
-        with self._explaining():
-            self._readers = [opened.enter_context(reader(part)) for part in sorted(parts, key=natural_order)]
+        scratch = Path(opened.enter_context(TemporaryDirectory(prefix="duskloc-")))
+        self._parts = [Storage(unpack(part, scratch), part, _USEFUL_TYPES, opened) for part in find_parts(path, files)]
         self.counts: Counter[str] = Counter()
         self.types: dict[str, str] = {}  # of the topics that have messages
-        for connection in (connection for reader in self._readers for connection in reader.connections):
-            if connection.msgcount:
-                self.counts[connection.topic] += connection.msgcount
-                self.types[connection.topic] = connection.msgtype
+        self.foreign: set[str] = set()  # other robots' topics, which are never chosen unasked
+        for part in self._parts:
+            for number, (topic, kind) in part.channels.items():
+                self.counts[topic] += part.counts[number]
+                if part.counts[number]:
+                    self.types[topic] = kind
+        if not self.types and (fault := self._parts[0].fault):
+            raise DusklocError(f"no message can be read: {fault}")
 
     def topics(self, *types: str) -> list[str]:
         return sorted(topic for topic, kind in self.types.items() if kind in types)
@@ -67,28 +70,16 @@ class BagFile:
 
     def messages(self, *topics: str) -> Iterator[tuple[str, int, Any]]:
         """Topic, time of recording and message, in the order recorded. A damaged message is None."""
-        store = message_types(self._is_ros1)
-        deserialize = store.deserialize_ros1 if self._is_ros1 else store.deserialize_cdr
-        wanted = [(reader, [c for c in reader.connections if c.topic in topics]) for reader in self._readers]
-        with self._explaining():
-            streams = [reader.messages(connections) for reader, connections in wanted if connections]
-            for connection, recorded, data in merge(*streams, key=lambda entry: entry[1]):
-                try:
-                    message = deserialize(data, connection.msgtype)
-                except SerdeError:
-                    message = None
-                yield connection.topic, recorded, message
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # a damaged file surfaces from SQLite, struct, zstd, lz4 or bz2, each in its way
-            remedy = "rosbag reindex" if self._is_ros1 else "mcap recover and ros2 bag reindex"
-            raise DusklocError(
-                f"cannot read the bag {self.path}: {' '.join(str(error).split()).rstrip('.')}; "
-                f"if its recording was cut short, try {remedy}"
-            ) from error
+        is_ros1 = self._parts[0].is_ros1
+        deserialize = message_types(is_ros1).deserialize_ros1 if is_ros1 else message_types(is_ros1).deserialize_cdr
+        streams = [part.records(topics) for part in self._parts]
+        for topic, recorded, data in merge(*streams, key=lambda record: record[1]):
+            try:
+                is_packed = not is_ros1 and data[:4] == _ZSTD_MAGIC  # with which no CDR begins
+                message = deserialize(zstd.decompress(data) if is_packed else data, self.types[topic])
+            except (SerdeError, zstd.ZstdError):
+                message = None
+            yield topic, recorded, message
 
 
 def stamp_of(message: Any, recorded: int) -> int:

@@ -1,9 +1,12 @@
 """Which topic of a bag holds what. One candidate is taken unaided; several are listed."""
 
-from duskloc.calibration import is_rectified
+import logging
+
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
 from duskloc.sequences.bag_file import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, BagFile, frame_of
+
+log = logging.getLogger(__name__)
 
 
 def named_topic(bag: BagFile, name: str, *types: str) -> str:
@@ -17,6 +20,7 @@ def named_topic(bag: BagFile, name: str, *types: str) -> str:
 
 
 def only_topic(bag: BagFile, candidates: list[str], role: str) -> str | None:
+    candidates = [topic for topic in candidates if topic not in bag.foreign]
     if len(candidates) > 1:
         raise DusklocError(
             f"{bag.path} has several {role} topics; choose with --source.{role}-topic: {', '.join(candidates)}"
@@ -24,13 +28,25 @@ def only_topic(bag: BagFile, candidates: list[str], role: str) -> str | None:
     return candidates[0] if candidates else None
 
 
-def image_topic(bag: BagFile, config: SourceConfig) -> str:
-    if config.image_topic:
-        return named_topic(bag, config.image_topic, IMAGE, COMPRESSED_IMAGE)
-    topic = only_topic(bag, _image_topics(bag, depth=False), "image")
-    if topic is None:
-        raise DusklocError(f"{bag.path} has no camera images; its topics are {', '.join(sorted(bag.types)) or 'none'}")
-    return topic
+def camera_settings(bag: BagFile, config: SourceConfig) -> dict[str, SourceConfig]:
+    """By image topic. Of several cameras, one that never sent an image is left out."""
+    names = [name for name in map(str.strip, (config.image_topic or "").split(",")) if name]
+    if not names:
+        topic = only_topic(bag, _image_topics(bag, depth=False), "image")
+        if topic is None:
+            topics = ", ".join(sorted(bag.types)) or "none"
+            raise DusklocError(f"{bag.path} has no camera images; its topics are {topics}")
+        return {topic: config}
+    silent = {_without_transport(topic).lstrip("/") for topic, count in bag.counts.items() if not count}
+    silent -= {_without_transport(topic).lstrip("/") for topic in bag.types}
+    dead = [name for name in names if _without_transport(name).lstrip("/") in silent]
+    cameras = {}
+    for name, settings in zip(names, config.per_camera(names), strict=True):
+        if name in dead and len(dead) < len(names):
+            log.warning("%s has no images on %s", bag.path, name)
+        else:
+            cameras[named_topic(bag, name, IMAGE, COMPRESSED_IMAGE)] = settings
+    return cameras
 
 
 def info_topic(bag: BagFile, config: SourceConfig, images: str, frame: str) -> str | None:
@@ -50,10 +66,6 @@ def depth_topic(bag: BagFile, config: SourceConfig, frame: str) -> str | None:
         return named_topic(bag, config.depth_topic, IMAGE, COMPRESSED_IMAGE)
     registered = [topic for topic in _image_topics(bag, depth=True) if frame_of(bag.first(topic)) == frame]
     return only_topic(bag, registered, "depth")
-
-
-def holds_rectified(config: SourceConfig, images: str) -> bool:
-    return is_rectified(images) if config.rectified is None else config.rectified
 
 
 def _image_topics(bag: BagFile, depth: bool) -> list[str]:
