@@ -37,12 +37,16 @@ def test_normalizing_and_the_curve(grey):
 
 @pytest.mark.parametrize("scale", eainda.SCALES)
 def test_surround(grey, scale):
-    assert (gap(eainda.surround(grey, scale), slow := literal.surround(grey, scale)) / slow).max() < 0.02
+    assert (
+        gap(eainda.Surround(grey, scale).of(slice(None)), slow := literal.surround(grey, scale)) / slow
+    ).max() < 0.02
 
 
 def test_contrast_and_colour(small, grey):
     lifted = literal.curve(literal.normalize(grey)).astype(np.float32)
-    bright = eainda.add_contrast(lifted, grey, 0)
+    bright = eainda.add_contrast(
+        lifted, grey, [eainda.Surround(grey, scale).of(slice(None)) for scale in eainda.SCALES], 0
+    )
     assert gap(bright, literal.contrast(lifted, grey)).max() < 1
     planes = eainda.restore_colour(bright, grey, cv2.split(small.astype(np.float32)), 0)
     assert gap(cv2.merge(planes), literal.colour(bright, grey, small)).max() < 0.51

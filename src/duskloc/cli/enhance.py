@@ -1,8 +1,10 @@
 """`duskloc enhance IN OUT`."""
 
 import logging
+import warnings
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,8 +29,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    import numpy as np
+
     from duskloc.enhance import make_enhancer
-    from duskloc.images import read_image
+    from duskloc.images import read_image, to_uint8
     from duskloc.runtime import limit_threads
     from duskloc.types import Frame
 
@@ -39,9 +43,10 @@ def run(args: Namespace) -> None:
     outputs = {source: _output(target, originals, args.overwrite) for source, target in targets.items()}
     limit_threads(config.runtime.threads)
     enhance, problems = make_enhancer(config), []
+    narrow = np.asarray if config.enhance.method == "none" else to_uint8  # early, as 16 bits take twice the room
     for source, output in track(outputs.items(), "Enhancing"):
         try:
-            content = _encode(enhance(Frame(0, _upright(read_image(source), source))).image, output.path)
+            content = _encode(enhance(Frame(0, _upright(narrow(read_image(source)), source))).image, output.path)
         except DusklocError as error:
             problems.append(str(error))
             continue
@@ -92,8 +97,11 @@ def _upright(image: "np.ndarray", source: Path) -> "np.ndarray":
     import numpy as np
     from PIL import ExifTags, Image
 
-    with Image.open(source) as file:
-        orientation = file.getexif().get(ExifTags.Base.Orientation, 1)
+    orientation = 1
+    with warnings.catch_warnings(), suppress(Exception):  # the pixels are good even where the EXIF is not
+        warnings.simplefilter("ignore")
+        with Image.open(source) as file:
+            orientation = int(file.getexif().get(ExifTags.Base.Orientation, 1))
     if orientation in (2, 4, 5, 7):
         image = image[:, ::-1]
     return np.ascontiguousarray(np.rot90(image, {3: 2, 4: 2, 5: 1, 6: 3, 7: 3, 8: 1}.get(orientation, 0)))

@@ -1,29 +1,55 @@
 """EAINDA, the brightening step of NEALMF (Eqs. 1 to 14). Grey levels run from 0 to 255."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
 SCALES = (5, 20, 240)  # c of Eq. 3, in pixels
 OUTLIERS = 0.1  # percent of the pixels, at either end, that the mended reading's extremes leave out
 LEAST_SPAN = 16  # grey levels: the mended reading stretches no narrower range to white
+BAND_PIXELS = 2**17
 
 
 def eainda(image: np.ndarray, printed: bool) -> np.ndarray:
     """uint8, grey or BGR."""
-    planes = [plane.astype(np.float32) for plane in cv2.split(image)]
-    grey = planes[0] if image.ndim == 2 else 0.114 * planes[0] + 0.587 * planes[1] + 0.299 * planes[2]
+    grey, result = np.empty(image.shape[:2], np.float32), np.empty(image.shape, np.uint8)
+    for rows in bands(*grey.shape):
+        planes = _planes(image[rows])
+        grey[rows] = planes[0] if image.ndim == 2 else 0.114 * planes[0] + 0.587 * planes[1] + 0.299 * planes[2]
     floor = 1e-3 if printed else 1.0  # Eqs. 6 and 8 divide by the grey level, which is 0 in most dark images
-    if printed:
-        lifted = printed_curve(normalize(grey, float(grey.min()), float(grey.max())))
-    else:
-        low, shadows, high = np.percentile(grey[::3, ::3], [OUTLIERS, 10, 100 - OUTLIERS]).tolist()
-        low = max(min(low, high - LEAST_SPAN), 0)
-        lifted = aindane_curve(normalize(grey, low, max(high, low + LEAST_SPAN)), shadows)
-    bright = add_contrast(lifted, grey, floor)
+    lift, surrounds = _lifting(grey, printed), [Surround(grey, scale) for scale in SCALES]
+    for rows in bands(*grey.shape):
+        bright = add_contrast(lift(grey[rows]), grey[rows], [surround.of(rows) for surround in surrounds], floor)
+        if image.ndim == 2:
+            result[rows] = cv2.convertScaleAbs(bright)
+        else:
+            result[rows] = cv2.merge(restore_colour(bright, grey[rows], _planes(image[rows]), floor))
     if image.ndim == 2:
-        return cv2.convertScaleAbs(bright)
-    blue, green, red = restore_colour(bright, grey, planes, floor)
-    return cv2.merge([balance(blue, green, printed), green, balance(red, green, printed)])
+        return result
+    del grey, surrounds  # most of the memory
+    blue, green, red = cv2.split(result)
+    return cv2.merge([balance(blue, green, printed), green, balance(red, green, printed)], result)
+
+
+def bands(height: int, width: int) -> list[slice]:
+    """Rows to work on at a time, so that a photograph is never held in floats many times over."""
+    step = max(BAND_PIXELS // width, 1)
+    return [slice(top, min(top + step, height)) for top in range(0, height, step)]
+
+
+def _planes(image: np.ndarray) -> list[np.ndarray]:
+    return [plane.astype(np.float32) for plane in cv2.split(image)]
+
+
+def _lifting(grey: np.ndarray, printed: bool) -> Callable[[np.ndarray], np.ndarray]:
+    """Eqs. 1 and 2, with the whole image's range."""
+    if printed:
+        low, high = float(grey.min()), float(grey.max())
+        return lambda part: printed_curve(normalize(part, low, high))
+    low, shadows, high = np.percentile(grey[::3, ::3], [OUTLIERS, 10, 100 - OUTLIERS]).tolist()
+    low = max(min(low, high - LEAST_SPAN), 0)
+    return lambda part: aindane_curve(normalize(part, low, max(high, low + LEAST_SPAN)), shadows)
 
 
 def normalize(grey: np.ndarray, low: float, high: float) -> np.ndarray:
@@ -42,22 +68,32 @@ def aindane_curve(level: np.ndarray, shadows: float) -> np.ndarray:
     return (level ** (0.75 * z + 0.25) + 0.4 * (1 - z) * (1 - level) + level ** (2 - z)) / 2
 
 
-def surround(grey: np.ndarray, scale: float) -> np.ndarray:
+class Surround:
     """Eqs. 3 to 5. A wide Gaussian runs on a reduced image."""
-    sigma = scale / 2**0.5
-    height, width = grey.shape
-    factor = max(1, min(int(sigma / 3.5), 16, min(height, width) // 8))
-    size = round(width / factor), round(height / factor)
-    small = cv2.resize(grey, size, interpolation=cv2.INTER_AREA)
-    sigma_x, sigma_y = sigma * size[0] / width, sigma * size[1] / height
-    blurred = cv2.GaussianBlur(small, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y, borderType=cv2.BORDER_REFLECT)
-    return cv2.resize(blurred, (width, height))
+
+    def __init__(self, grey: np.ndarray, scale: float) -> None:
+        sigma = scale / 2**0.5
+        height, width = self._shape = grey.shape
+        factor = max(1, min(int(sigma / 3.5), 16, min(height, width) // 8))
+        size = round(width / factor), round(height / factor)
+        small = cv2.resize(grey, size, interpolation=cv2.INTER_AREA) if factor > 1 else grey
+        sigma_x, sigma_y = sigma * size[0] / width, sigma * size[1] / height
+        self._blurred = cv2.GaussianBlur(small, (0, 0), sigmaX=sigma_x, sigmaY=sigma_y, borderType=cv2.BORDER_REFLECT)
+
+    def of(self, rows: slice) -> np.ndarray:
+        """At the image's own size."""
+        (height, width), blurred = self._shape, self._blurred
+        if blurred.shape == self._shape:
+            return blurred[rows]
+        centres = ((np.arange(height)[rows] + 0.5) * len(blurred) / height - 0.5).clip(0, len(blurred) - 1)
+        above, below = blurred[np.floor(centres).astype(int)], blurred[np.ceil(centres).astype(int)]
+        return cv2.resize(above + (below - above) * (centres % 1).astype(np.float32)[:, None], (width, len(centres)))
 
 
-def add_contrast(lifted: np.ndarray, grey: np.ndarray, floor: float) -> np.ndarray:
+def add_contrast(lifted: np.ndarray, grey: np.ndarray, surrounds: list[np.ndarray], floor: float) -> np.ndarray:
     """Eqs. 6 and 7: a pixel brighter than its surround is raised, a darker one lowered."""
     exponent = np.log(np.maximum(lifted, 1e-6)) / (grey + floor)
-    powers = (np.exp(np.maximum(exponent * (surround(grey, scale) + floor), -20)) for scale in SCALES)
+    powers = (np.exp(np.maximum(exponent * (surround + floor), -20)) for surround in surrounds)
     return np.asarray(sum(powers)) * (255 / len(SCALES))
 
 

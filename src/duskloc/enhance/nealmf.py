@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from duskloc.enhance.eainda import eainda
+from duskloc.enhance.eainda import bands, eainda
 
 CUTOFF = 60  # D0 of Eq. 15, in cycles across the image
 STRENGTH = 3  # h of Eq. 18, in grey levels
@@ -11,19 +11,23 @@ SHARPENING, SHARPENING_SIGMA = 1.0, 1.0  # k and L of Eq. 20, which the paper le
 
 
 def nealmf(image: np.ndarray, printed: bool = False) -> np.ndarray:
-    bright = eainda(image, printed)
     if printed:
-        return unsharp(non_local_means(fourier_low_pass(bright), patch=7, search=21))
-    return unsharp(_reduced_means(low_pass(bright)))
+        return unsharp(non_local_means(fourier_low_pass(eainda(image, printed)), patch=7, search=21))
+    return unsharp(_reduced_means(low_pass(eainda(image, printed))))
 
 
 def fourier_low_pass(image: np.ndarray) -> np.ndarray:
-    """Eq. 15 as printed. Each edge of the image bleeds into the opposite one."""
-    height, width = image.shape[:2]
-    distance = np.hypot(np.fft.fftfreq(height, 1 / height)[:, None], np.fft.rfftfreq(width, 1 / width))
-    spectrum = np.fft.rfft2(np.atleast_3d(image), axes=(0, 1)) * np.exp(-(distance**2) / (2 * CUTOFF**2))[..., None]
-    smooth = np.fft.irfft2(spectrum, (height, width), axes=(0, 1))
-    return np.rint(smooth).clip(0, 255).astype(np.uint8).reshape(image.shape)
+    """Eq. 15 as printed, along rows and then columns. Each edge of the image bleeds into the opposite one."""
+    smooth = np.empty(np.atleast_3d(image).shape, np.uint8)
+    for channel in range(smooth.shape[2]):
+        plane = np.atleast_3d(image)[..., channel].astype(np.float32)
+        for lines in plane, plane.T:
+            length = lines.shape[1]
+            gaussian = np.exp(-(np.arange(length // 2 + 1) ** 2) / (2 * CUTOFF**2))
+            for band in bands(*lines.shape):
+                lines[band] = np.fft.irfft(np.fft.rfft(lines[band]) * gaussian, length)
+        smooth[..., channel] = cv2.convertScaleAbs(plane)
+    return smooth.reshape(image.shape)
 
 
 def low_pass(image: np.ndarray) -> np.ndarray:
