@@ -49,6 +49,7 @@ def configure(parser: ArgumentParser) -> None:
         "--self-test", type=int, default=200, metavar="N", help="Keyframes to test; 0 skips the test. (default: 200)"
     )
     inspecting.add_argument("--plan", type=Path, metavar="FILE", help="Draw the map from above, with its weak places.")
+    inspecting.add_argument("--changes", type=Path, metavar="FILE", help="Draw changed places, before and after.")
     inspecting.add_argument("--ply", type=Path, metavar="FILE", help="Write the landmarks as a point cloud.")
     inspecting.add_argument("--json", action="store_true", help="Print JSON.")
     add_config_options(inspecting, "features", "localize", "runtime")
@@ -99,6 +100,7 @@ def rebuild(args: Namespace) -> None:
 
 def info(args: Namespace) -> None:
     """Check a map's files, describe it, and test whether it finds its own keyframes."""
+    from duskloc.mapping.changes import draw_changes
     from duskloc.mapping.plan import draw_plan, is_drawing, is_ply, write_ply
     from duskloc.mapping.selftest import SelfTest, self_test
     from duskloc.mapping.summary import lines, summarize
@@ -106,11 +108,14 @@ def info(args: Namespace) -> None:
 
     if args.self_test < 0:
         raise DusklocError("--self-test takes a number of keyframes, 0 or more")
-    if args.plan and args.plan.suffix.lower() not in PLAN_SUFFIXES:
-        raise DusklocError(f"--plan takes a file that ends in {', '.join(PLAN_SUFFIXES)}")
+    if any(path and path.suffix.lower() not in PLAN_SUFFIXES for path in (args.plan, args.changes)):
+        raise DusklocError(f"--plan and --changes take a file that ends in {', '.join(PLAN_SUFFIXES)}")
+    if args.plan and args.changes and args.plan.resolve() == args.changes.resolve():
+        raise DusklocError("--plan and --changes need a file each")
     map_, config, test = Map.open(args.map, verify=True), _config(args, args.map), SelfTest()
     inputs = inputs_of(args, config, (args.map / path for run in map_.runs for path in run.paths()))
-    plan, ply = args.plan and Output(args.plan, is_drawing, inputs), args.ply and Output(args.ply, is_ply, inputs)
+    plan, changes = (path and Output(path, is_drawing, inputs) for path in (args.plan, args.changes))
+    ply = args.ply and Output(args.ply, is_ply, inputs)
     if ply:
         if map_.landmarks is None:
             raise DusklocError(f"{args.map} has no landmarks; `duskloc map rebuild --preset default` gives it some")
@@ -126,6 +131,9 @@ def info(args: Namespace) -> None:
     if plan:
         with plan.draft() as path:
             draw_plan(map_, test, path)
+    if changes:
+        with changes.draft() as path:
+            draw_changes(map_, path)
 
 
 def remove(args: Namespace) -> None:

@@ -1,4 +1,4 @@
-"""Adds a drive to a map, in files of its own."""
+"""Adds a drive to a map, at a cost in proportion to the drive."""
 
 import logging
 from collections.abc import Iterable
@@ -10,24 +10,34 @@ from scipy.spatial import cKDTree
 from duskloc.config import Config
 from duskloc.geometry import stance_of
 from duskloc.mapping.build import changing
+from duskloc.mapping.changes import changed_places
+from duskloc.mapping.compare import Comparer, Glance, verdicts
 from duskloc.mapping.describe import Keyframes
 from duskloc.mapping.keyframes import select_keyframes, too_many_keyframes
-from duskloc.mapping.landmarks import require_enough
+from duskloc.mapping.landmarks import FEWEST_A_KEYFRAME, require_enough
+from duskloc.mapping.parallel import in_parallel
+from duskloc.mapping.prune import pruned
 from duskloc.mapping.runs import Draft, name_of
+from duskloc.mapping.upkeep import brought_up_to_date
 from duskloc.maps import Map
-from duskloc.maps.manifest import MAX_KEYFRAMES, Run
+from duskloc.maps.manifest import MAX_KEYFRAMES, ChangedPlace, Run
 from duskloc.maps.writer import commit, free_name, stage_run
+from duskloc.progress import track
 from duskloc.types import Sample
 
 log = logging.getLogger(__name__)
 
+_BYTES_A_KEYFRAME = 30_000  # of landmarks: an added keyframe shares few, and many are in the map already
 _BORROWED, _WITHIN = 2, 1.5  # keyframes of the map that each new one may triangulate with, and how near in stance
 
 
 def add_to_map(
     samples: Iterable[Sample], folder: str | Path, config: Config, trust_poses: bool = False, name: str | None = None
 ) -> Map:
-    """Aligns a drive to the map, unless `trust_poses`, and adds it. The map's frame does not move."""
+    """Aligns a drive to the map, unless `trust_poses`, learns from it, and adds the views that bring something new.
+
+    The map's frame does not move.
+    """
     with changing(folder) as (reader, scratch):
         old, manifest, keyframes = Map.read(reader), reader.manifest, Keyframes(scratch, config)
         old.require(keyframes.identity)
@@ -38,20 +48,59 @@ def add_to_map(
         taken = (run.name for version in manifest.versions() for run in version.runs)
         name = free_name(name or name_of(samples), reader.folder, taken)
         run = Run(number=manifest.runs_made + 1, name=name, fingerprint=keyframes.fingerprint())
-        draft, own = Draft(keyframes, config, reader.folder), np.arange(len(keyframes))
+        draft = Draft(keyframes, config, reader.folder)
         draft.cameras = [old.calibrated(rig.camera, rig.name) for rig in draft.survey.rigs]
-        run = draft.solve(own, run, None if trust_poses else old)
-        if len(old) + len(own) > MAX_KEYFRAMES:
-            raise too_many_keyframes()
+        driven = np.arange(len(keyframes))
+        run = draft.solve(driven, run, None if trust_poses else old)
         if old.landmarks:
-            draft.borrow(old, _neighbours(old, draft.map_from_cameras[own]))
-        part = draft.assemble(own, run, manifest.landmarks_made, old.landmarks.up if old.landmarks else None)
-        if part.landmarks:
-            require_enough(np.diff(part.landmarks.offsets), part.map_from_cameras)
-        made = manifest.landmarks_made + (len(part.landmarks.ids) if part.landmarks else 0)
-        runs = [*_settled(old), stage_run(part, run, reader.folder)]
-        commit(manifest.changed(f"add {name}", runs, runs_made=run.number, landmarks_made=made), reader.folder)
+            run, part, found, missed = _what_is_new(draft, run, old, manifest.landmarks_made, config.runtime.threads)
+            before, after = brought_up_to_date(old, reader, found, missed, scratch)
+        else:
+            part, before, after = draft.assemble(driven, run), manifest.runs, manifest.runs
+        if sum(each.keyframes for each in after) + len(part or ()) > MAX_KEYFRAMES:
+            raise too_many_keyframes()
+        made = manifest.landmarks_made
+        if part and part.landmarks:
+            made = int(part.landmarks.ids[-1]) + 1
+        manifest = manifest.model_copy(update={"runs": before, "runs_made": run.number, "landmarks_made": made})
+        commit(manifest.changed(f"add {name}", [*after, stage_run(part, run, reader.folder)]), reader.folder)
+        log.info("%d of the drive's %d keyframes bring something new", len(part or ()), len(driven))
     return Map.open(folder)
+
+
+def _what_is_new(
+    draft: Draft, run: Run, old: Map, first_id: int, threads: int
+) -> tuple[Run, Map | None, np.ndarray, np.ndarray]:
+    """The run with its changed places, the map of its new views, and the old landmarks that it found and missed."""
+    assert old.landmarks is not None
+    compare, views, survey = Comparer(old), draft.keyframes.views(draft.cameras)[0], draft.survey
+
+    def glance(k: int) -> Glance:
+        return compare(views[k], draft.map_from_cameras[k], survey.frame(k).image, survey.rigs[k].mask)
+
+    glances = list(in_parallel(glance, track(range(len(survey)), "Comparing with the map"), threads))
+    (found, missed), shown = verdicts(glances), set()
+    changes = []
+    for position, count, before, after in changed_places(old, missed, glances):
+        pictures = {
+            "before": (old.run_numbers()[before].item(), old.survey.stamps[before].item()),
+            "after": (run.number, survey.stamps[after].item()),
+        }
+        changes.append(ChangedPlace(position=position.tolist(), missed=count, **pictures))
+        shown.add(after)
+    run = run.model_copy(update={"changes": changes})
+    tried = np.array([k for k, each in enumerate(glances) if each.may_be_new or k in shown], int)
+    if not len(tried):
+        return run, None, found, missed
+    draft.borrow(old, _neighbours(old, draft.map_from_cameras[tried]))
+    part = draft.assemble(tried, run, first_id, old.landmarks.up, _BYTES_A_KEYFRAME)
+    assert part.landmarks is not None
+    in_view, observations = np.diff(part.landmarks.offsets), part.landmarks.observations[:]
+    if not len(found):
+        require_enough(in_view, part.map_from_cameras)
+    of_each = zip(tried, np.split(observations, part.landmarks.offsets[1:-1]), strict=True)
+    is_new = np.array([k in shown or glances[k].is_new(own) for k, own in of_each]) & (in_view >= FEWEST_A_KEYFRAME)
+    return run, pruned(part, is_new, draft.keyframes.scratch, "new"), found, missed
 
 
 def _holds(map_: Map, keyframes: Keyframes) -> bool:
@@ -62,12 +111,6 @@ def _holds(map_: Map, keyframes: Keyframes) -> bool:
     count = 0 if map_.runs[0].fingerprint else map_.runs[0].keyframes
     known = {(old.stamps[k], old.map_from_cameras[k].tobytes()) for k in range(count)}
     return known >= set(zip(new.stamps, map(np.ndarray.tobytes, new.map_from_cameras), strict=True))
-
-
-def _settled(map_: Map) -> list[Run]:
-    """A run of format 1 counts as solved from now on, as the new one depends on where it is."""
-    doubt = map_.landmarks and tuple(map_.landmarks.doubt.tolist())
-    return [run.model_copy(update={"doubt": run.doubt or doubt}) for run in map_.runs]
 
 
 def _neighbours(map_: Map, map_from_cameras: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from duskloc.view import View
 _TOLERANCE = 2.0  # pixels of a `View`
 _LONE_KEYPOINTS = 250  # with a depth, one sighting makes a landmark, for so many of a keyframe's strongest
 _VAGUEST = 0.2  # the largest standard deviation of a landmark, as a share of its distance
+_BYTES_A_LANDMARK, _BYTES_A_SIGHTING = 62, 8  # as stored, without the descriptor
 _ALIKE_PAIR = 0.7  # two views cannot check each other along the epipolar line, so they must look this alike
 
 
@@ -28,8 +29,8 @@ class Block:
     own: np.ndarray  # the views that the block answers for; the others are their partners from other blocks
 
 
-def map_block(block: Block, up: np.ndarray, threads: int) -> dict[str, np.ndarray]:
-    """The landmarks that the block's own keyframes see, as arrays of `Landmarks`."""
+def map_block(block: Block, up: np.ndarray, budget: int, threads: int) -> dict[str, np.ndarray]:
+    """The landmarks that the block's own keyframes see, as arrays of `Landmarks` that take `budget` bytes at most."""
     views, poses = block.views, block.map_from_cameras
     for view, pose in zip(views, poses, strict=True):
         view.descriptors = view.upright(roll_of(pose, up))
@@ -42,11 +43,11 @@ def map_block(block: Block, up: np.ndarray, threads: int) -> dict[str, np.ndarra
 
     links = np.concatenate([np.zeros((0, 2), np.int64), *in_parallel(link, block.pairs, threads)])
     tracks = find_tracks(sightings, links, poses, _TOLERANCE)
-    return _sound_points(views, sightings, tracks, poses, block.own)
+    return _sound_points(views, sightings, tracks, poses, block.own, budget)
 
 
 def _sound_points(
-    views: list[View], sightings: Sightings, tracks: np.ndarray, poses: np.ndarray, own: np.ndarray
+    views: list[View], sightings: Sightings, tracks: np.ndarray, poses: np.ndarray, own: np.ndarray, budget: int
 ) -> dict[str, np.ndarray]:
     """Those tracks that fix a point well and that the `own` keyframes see."""
     ranks = np.concatenate([np.arange(len(view)) for view in views])
@@ -72,7 +73,9 @@ def _sound_points(
     keep = np.linalg.norm(spreads, axis=1) < _VAGUEST * np.linalg.norm(mean(to_cameras), axis=1)
     keep &= mean(residuals) < _TOLERANCE  # without its outliers, a track may meet behind a camera
     keep &= (lengths > 2) | (2 * (descriptors**2).sum(1) - 1 > _ALIKE_PAIR)
-    keep &= mean(np.isin(sightings.keyframes, own).astype(float)) > 0
+    mine = np.flatnonzero(keep[tracks] & np.isin(sightings.keyframes, own))
+    each = views[0].features.descriptors.shape[1] + _BYTES_A_LANDMARK
+    keep = _afford(sightings.keyframes[mine], tracks[mine], lengths, each, budget)
     kept = keep[tracks]
     return {
         "positions": points[keep],
@@ -84,6 +87,17 @@ def _sound_points(
         "seen": renumber(tracks[kept]).astype(np.int32),
         "observations": np.concatenate([_observations(view) for view in views])[used[kept]],
     }
+
+
+def _afford(keyframes: np.ndarray, tracks: np.ndarray, lengths: np.ndarray, each: int, budget: int) -> np.ndarray:
+    """A mask of the sighted `tracks` that fit the budget at `each` bytes. Keyframes take turns, longest track first."""
+    order = np.lexsort((-lengths[tracks], keyframes))
+    turns = np.full(len(lengths), np.inf)
+    np.minimum.at(turns, tracks[order], np.arange(len(order)) - keyframes.searchsorted(keyframes[order]))
+    queue, costs = np.argsort(turns, kind="stable"), each + _BYTES_A_SIGHTING * np.bincount(tracks, None, len(lengths))
+    keep = np.isfinite(turns)
+    keep[queue[costs[queue].cumsum() > budget]] = False
+    return keep
 
 
 def _observations(view: View) -> np.ndarray:

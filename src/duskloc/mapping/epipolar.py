@@ -25,17 +25,22 @@ def guided_matches(first: View, second: View, poses: np.ndarray, tolerance: floa
 def disagreement(first: View, second: View, rows: np.ndarray, columns: np.ndarray, poses: np.ndarray) -> np.ndarray:
     """Pixels from each keypoint of `second` to the nearest place where its match in `first` could appear."""
     second_from_first: Pose = invert(poses[1]) @ poses[0]
-    baseline = second_from_first[:3, 3]
-    far = _unit(first.rays @ second_from_first[:3, :3].T)  # where each point would appear from infinitely far
-    normals = _unit(far @ skew(baseline))
-    along = np.cross(normals, far)  # the way it moves as it comes nearer
-    seen = _unit(second.rays)[columns]
-    across, travelled = np.einsum("ni,ni->n", seen, normals[rows]), np.einsum("ni,ni->n", seen, along[rows])
-    if np.linalg.norm(baseline) < 1e-6:
-        return np.linalg.norm(seen - far[rows], axis=1) * second.focal
-    overshoot = travelled - np.clip(travelled, 0, np.linalg.norm(baseline) / _NEAREST_SCENE)
-    return np.hypot(across, overshoot) * second.focal
+    far = _unit(first.rays @ second_from_first[:3, :3].T).take(rows, 0)  # where each would appear from infinitely far
+    seen, baseline = _unit(second.rays).take(columns, 0), second_from_first[:3, 3]
+    if (length := np.linalg.norm(baseline)) < 1e-6:
+        return np.linalg.norm(seen - far, axis=1) * second.focal
+    heading = baseline / length  # as a point comes nearer, it moves from `far` towards this
+    cosines = far @ heading
+    sines = np.sqrt(np.maximum(1 - cosines**2, 1e-24))
+    across = _dot(seen, far @ skew(heading)) / sines
+    travelled = (seen @ heading - _dot(seen, far) * cosines) / sines
+    overshoot = travelled - np.clip(travelled, 0, length / _NEAREST_SCENE)
+    return np.sqrt(across**2 + overshoot**2) * second.focal
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12)
+    return vectors / np.sqrt(_dot(vectors, vectors))[:, None]
+
+
+def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ni,ni->n", first, second)

@@ -28,6 +28,8 @@ class FixedPoints:
         """A mask of the keyframe's keypoints that lie on none of them."""
         if (camera := self._cameras[keyframe]) not in self._spots:
             self._spots[camera] = self._find(self._taken_by[camera])
+        if not self._spots[camera].n:
+            return np.ones(len(self._features[keyframe].keypoints), bool)
         return np.isinf(self._spots[camera].query(self._points(keyframe), distance_upper_bound=_RADIUS)[0])
 
     def _find(self, keyframes: list[int]) -> cKDTree:

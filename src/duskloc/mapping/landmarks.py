@@ -15,6 +15,7 @@ from duskloc.progress import track
 from duskloc.view import View
 
 FEWEST_A_KEYFRAME = 25
+BYTES_A_KEYFRAME = 50_000  # with its image and its place descriptor, that is under 100 KB
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Scene:
     depths: Sequence[np.ndarray | None]
     places: np.ndarray
     up: np.ndarray  # as in `Landmarks`
+    budget: int  # bytes of landmarks for each keyframe
 
 
 def build_landmarks(
@@ -42,8 +44,9 @@ def build_landmarks(
         poses, inside = scene.map_from_cameras[members], members.searchsorted(own)
         depths = [scene.depths[k] for k in members]
         for views in reversed(scene.scales):
+            budget = scene.budget * len(own) // len(scene.scales)
             block = Block([views[k] for k in members], poses, depths, members.searchsorted(near), inside)
-            part, first = map_block(block, scene.up, threads), np.int32(len(spools["positions"]))
+            part, first = map_block(block, scene.up, budget, threads), np.int32(len(spools["positions"]))
             for keyframe, index in zip(own, inside, strict=True):
                 rows = slice(*part["offsets"][index : index + 2])
                 sightings[keyframe].append((part["seen"][rows] + first, part["observations"][rows].copy()))

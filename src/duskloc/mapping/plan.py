@@ -25,7 +25,7 @@ is_ply = marked(rb"\Aply\n[^\n]*\nelement vertex \d+\n(property double [xyz]\n){
 
 
 def draw_plan(map_: Map, test: SelfTest, path: Path) -> None:
-    """With each tested keyframe's verdict, the weak places numbered, and the look-alike places joined."""
+    """With each tested keyframe's verdict, the weak places numbered, the look-alike places joined, and what has changed."""
     from matplotlib.figure import Figure
 
     poses = map_.map_from_cameras
@@ -55,6 +55,10 @@ def draw_plan(map_: Map, test: SelfTest, path: Path) -> None:
         plan.plot(
             *np.array(ends).reshape(-1, 2).T, "o:", color="#00a5b8", fillstyle="none", linewidth=1, label="look alike"
         )
+    if changed := [np.array(place.position)[axes] for _, place in map_.changes()]:
+        plan.plot(*np.transpose(changed), "*", color="#e6007e", markersize=12, label="changed")
+    for number, where in enumerate(changed, 1):
+        plan.annotate(f"C{number}", tuple(where), xytext=(8, -12), textcoords="offset points", color="#e6007e")
     for number, place in enumerate(weak_places(map_, test.coverage), 1):
         spot = place.position[axes[0]], place.position[axes[1]]
         plan.annotate(str(number), spot, xytext=(8, 8), textcoords="offset points", fontweight="bold")

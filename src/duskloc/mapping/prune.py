@@ -35,18 +35,18 @@ def with_keyframes(map_: Map, kept: np.ndarray) -> Map:
     )
 
 
-def pruned(map_: Map, kept: np.ndarray, scratch: Path) -> Map:
-    """Only the keyframes in a mask, and the landmarks that those see. It lasts until the next call."""
+def pruned(map_: Map, kept: np.ndarray, scratch: Path, name: str = "kept") -> Map:
+    """Only the keyframes in a mask, and the landmarks that those see. It lasts until the next call with this `name`."""
     map_ = with_keyframes(map_, kept)
-    return replace(map_, landmarks=map_.landmarks and _without_unseen(map_.landmarks, scratch))
+    return replace(map_, landmarks=map_.landmarks and _without_unseen(map_.landmarks, scratch / name))
 
 
-def _without_unseen(landmarks: Landmarks, scratch: Path) -> Landmarks:
+def _without_unseen(landmarks: Landmarks, stem: Path) -> Landmarks:
     is_seen = np.zeros(len(landmarks.ids), bool)
     is_seen[landmarks.seen] = True
 
     def kept(name: str) -> Table:
-        spool, table = Spool(scratch / f"kept.{name}"), getattr(landmarks, name)
+        spool, table = Spool(stem.with_suffix(f".{name}")), getattr(landmarks, name)
         for start in range(0, len(table) + 1, _ROWS_A_STEP):
             spool.extend(table[start : start + _ROWS_A_STEP][is_seen[start : start + _ROWS_A_STEP]])
         return spool.array()

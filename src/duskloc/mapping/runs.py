@@ -11,7 +11,7 @@ from duskloc.camera import Camera
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.mapping.describe import Keyframes
-from duskloc.mapping.landmarks import Scene, build_landmarks, upward
+from duskloc.mapping.landmarks import BYTES_A_KEYFRAME, Scene, build_landmarks, upward
 from duskloc.mapping.solve import Drive, solve, write_solution
 from duskloc.maps import Appearance, Map
 from duskloc.maps.lazy import Lazy
@@ -55,7 +55,9 @@ class Draft:
         self.map_from_cameras = np.concatenate([self.map_from_cameras, map_.map_from_cameras[keyframes]])
         self.cameras += map(map_.camera, keyframes)
 
-    def assemble(self, own: np.ndarray, run: Run, first_id: int = 0, up: np.ndarray | None = None) -> Map:
+    def assemble(
+        self, own: np.ndarray, run: Run, first_id: int = 0, up: np.ndarray | None = None, budget: int = BYTES_A_KEYFRAME
+    ) -> Map:
         """The map of this run alone. It lies in the scratch folder, and lasts until the next call."""
         config, scratch, poses = self._config, self.keyframes.scratch, self.map_from_cameras
         survey, landmarks, appearance = self.survey.only(own), None, None
@@ -63,7 +65,7 @@ class Draft:
         survey = replace(survey, rigs=tuple(replace(r, solved=None if c == r.camera else c) for r, c in rigs))
         if config.localize.method == "geometry":
             views, depths = self.keyframes.views(self.cameras), Lazy(len(poses), self.survey.depth)
-            scene = Scene(views, poses, depths, self._places, upward(poses) if up is None else up)
+            scene = Scene(views, poses, depths, self._places, upward(poses) if up is None else up, budget)
             landmarks = build_landmarks(scene, own, np.array(run.doubt), first_id, config.runtime.threads, scratch)
         else:
             appearance = _appearance(Lazy.of(self.keyframes.features()[0], own), scratch)

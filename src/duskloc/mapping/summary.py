@@ -41,6 +41,7 @@ def summarize(map_: Map, test: SelfTest | None = None) -> Summary:
         "extent_metres": np.ptp(map_.map_from_cameras[:, :3, 3], axis=0).tolist(),
         "has_images": any(run.parts["survey.images.bin"].size for run in map_.runs if run.keyframes),
         "runs": [_of_run(map_, run) for run in map_.runs],
+        "changes": [{"position": p.position, "missed": p.missed, "run": run.name} for run, p in map_.changes()],
         "undo": manifest.undo and {"change": manifest.change, "bytes": size(manifest.undo.paths() - own)},
     }
     if map_.landmarks is not None:
@@ -68,7 +69,10 @@ def lines(summary: Summary, runs: slice = np.s_[:]) -> Iterator[str]:
     for run in summary["runs"][runs]:
         yield f"Run           {run['name']}: {run['keyframes']:,} keyframes"
         yield from (f"              {finding['line']}" for finding in run["findings"])
-        yield from (f"              wrote {path}" for path in run["files"])
+        if run["files"] and (run["findings"] or run is summary["runs"][-1]):
+            yield from (f"              see {path}" for path in run["files"])
+    changes = [f"{_spot(c['position'])}: {c['run']} missed {c['missed']} landmarks" for c in summary["changes"]]
+    yield from _listed("Changed C", changes)
     if undo := summary["undo"]:
         yield f"Undo copy     of the map before `{undo['change']}`, {undo['bytes'] / 1e6:,.1f} MB"
     if test := summary.get("self_test"):
@@ -152,16 +156,16 @@ def _test_lines(test: Summary, has_landmarks: bool) -> Iterator[str]:
         else:
             yield "Passes        cannot be compared: no view was recognized on a second pass"
     yield from _listed(
-        "Weak place",
+        "Weak place ",
         [f"{_spot(p['position'])}, {len(p['keyframes'])} tested there: {p['reason']}" for p in test["weak_places"]],
     )
     yield from _listed(
-        "Look-alike", [f"{_spot(p['position'])} passes for {_spot(p['taken_for'])}" for p in test["look_alikes"]]
+        "Look-alike ", [f"{_spot(p['position'])} passes for {_spot(p['taken_for'])}" for p in test["look_alikes"]]
     )
 
 
 def _listed(label: str, places: list[str]) -> Iterator[str]:
-    yield from (f"{f'{label} {number}':<13} {place}" for number, place in enumerate(places[:LISTED_PLACES], 1))
+    yield from (f"{f'{label}{number}':<13} {place}" for number, place in enumerate(places[:LISTED_PLACES], 1))
     if (unlisted := len(places) - LISTED_PLACES) > 0:
         yield f"              and {unlisted} more, in --plan and --json"
 

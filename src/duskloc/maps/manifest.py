@@ -42,9 +42,9 @@ class ChangedPlace(BaseModel):
     """Where a run did not find what the map held. Its pictures are keyframes, each as a run's number and a stamp."""
 
     position: tuple[float, float, float]
-    missed: float  # the share of the landmarks there
+    missed: int  # landmarks
     before: tuple[int, int]
-    after: tuple[int, int] | None
+    after: tuple[int, int]
 
 
 def _plain_name(name: str) -> str:

@@ -10,8 +10,8 @@ from duskloc.camera import Camera
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.maps.appearance import Appearance
-from duskloc.maps.landmarks import Landmarks
-from duskloc.maps.manifest import MANIFEST, Run, damaged
+from duskloc.maps.landmarks import MISSES_TO_RETIRE, Landmarks
+from duskloc.maps.manifest import MANIFEST, ChangedPlace, Run, damaged
 from duskloc.maps.reader import MapReader
 from duskloc.maps.survey import Survey
 
@@ -64,6 +64,10 @@ class Map:
         """What to use in place of a frame's calibration: another one, if mapping found this very one to be off."""
         return self._corrections.get((camera, name)) or self._corrections.get((camera, "")) or camera
 
+    def changes(self) -> list[tuple[Run, ChangedPlace]]:
+        """Those whose landmarks may not have retired yet, the newest first."""
+        return [(run, place) for run in self.runs[: -MISSES_TO_RETIRE - 1 : -1] for place in run.changes]
+
     def run_numbers(self) -> np.ndarray:
         """(K,) the `Run.number` of each keyframe."""
         return np.repeat([run.number for run in self.runs], [run.keyframes for run in self.runs])
@@ -71,9 +75,6 @@ class Map:
     def image(self, keyframe: int) -> np.ndarray:
         """The keyframe's view before enhancement: uint8, grey or BGR, of the size that its camera has."""
         return self.survey.frame(keyframe).image
-
-    def release_pages(self) -> None:
-        """Nothing to do: the caches of large arrays are bounded."""
 
     def require(self, extractor: str) -> None:
         """Refuses features that cannot be compared with this map's."""

@@ -91,6 +91,11 @@ class MapReader:
             doubt=np.sqrt(np.average(doubts**2, 0, self._counts)),
         )
 
+    def landmark_counts(self) -> list[int]:
+        """For each run, even one with no keyframes."""
+        counts = iter(self._parts.table("landmarks.errors", np.float32, ()).lengths)
+        return [next(counts) if run.keyframes else 0 for run in self.version.runs]
+
     def appearance(self) -> Appearance | None:
         if not self._has("appearance."):
             return None

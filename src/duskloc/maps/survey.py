@@ -129,13 +129,13 @@ def pack_depth(depth: np.ndarray | None) -> bytes:
 def _hidden(image: np.ndarray, depth: np.ndarray | None, mask: str) -> tuple[np.ndarray, np.ndarray | None]:
     if not mask:
         return image, depth
-    shown, image = _shown(mask, *image.shape[:2]), image.copy()
+    shown, image = shown_pixels(mask, *image.shape[:2]), image.copy()
     image[~shown] = cv2.mean(image, shown.view(np.uint8))[0]  # black would make strong corners along the edge
-    return image, None if depth is None else np.where(_shown(mask, *depth.shape), depth, 0)
+    return image, None if depth is None else np.where(shown_pixels(mask, *depth.shape), depth, 0)
 
 
 @lru_cache(8)
-def _shown(mask: str, height: int, width: int) -> np.ndarray:
+def shown_pixels(mask: str, height: int, width: int) -> np.ndarray:
     """(H, W): the pixels that no black part of the mask touches."""
     try:
         hidden = to_grey(decode_compressed(base64.b64decode(mask))) == 0
