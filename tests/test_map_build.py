@@ -9,6 +9,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import cv2
@@ -18,9 +19,11 @@ import pytest
 from duskloc import Config, DusklocError, Frame, Map, Pipeline, load_config, open_sequence, sim
 from duskloc.geometry import planar_pose, separation
 from duskloc.mapping import build_map, describe, keyframes
+from duskloc.mapping.fixed import FixedPoints
 from duskloc.mapping.keyframes import select_keyframes
 from duskloc.maps.manifest import MANIFEST
-from duskloc.types import Sample
+from duskloc.sequences import write_tum
+from duskloc.types import Features, Sample
 from small_maps import contents
 
 QUICK = ["--features.method", "orb", "--localize.method", "place"]
@@ -171,10 +174,32 @@ def test_a_map_is_rebuilt_with_another_extractor_and_no_recording(
     assert separation(Pipeline(Map.open(folder))(query.frame).map_from_camera, query.map_from_camera)[0] < 0.05
 
 
-def test_a_rebuild_keeps_the_mask(cli: Callable, survey_folder: Path, tmp_path: Path) -> None:
+def test_masked_pixels_are_never_stored_and_a_rebuild_keeps_the_mask(
+    cli: Callable, building: sim.Building, tmp_path: Path
+) -> None:
+    def is_blank(image: np.ndarray) -> bool:
+        return np.ptp(image) <= 3
+
+    write_tum(tmp_path / "survey", islice(sim.survey(building, sim.pinhole(320, 240), depth=True), 4))
     cv2.imwrite(str(mask := tmp_path / "mask.png"), np.array([[255], [0]], np.uint8))
-    cli("map", "build", survey_folder, tmp_path / "map", *QUICK, "--features.mask", mask)
+    cli("map", "build", tmp_path / "survey", folder := tmp_path / "map", *QUICK, "--features.mask", mask)
+    built = Map.open(folder)
+    assert is_blank(built.image(2)[130:]) and not is_blank(built.image(2)[:110, :150])
+    assert not built.survey.depth(2)[60:].any() and built.survey.depth(2)[:60].all()
     mask.unlink()
-    cli("map", "rebuild", tmp_path / "map")
-    assert 100 < Map.open(tmp_path / "map").appearance.keypoints[:, 1].max() < 120
-    assert "mask.png" not in (tmp_path / "map" / MANIFEST).read_text()
+    cli("map", "rebuild", folder)
+    assert 100 < Map.open(folder).appearance.keypoints[:, 1].max() < 120
+    assert Map.open(folder).survey.images[2] == built.survey.images[2]
+    assert "mask.png" not in (folder / MANIFEST).read_text()
+    cv2.imwrite(str(mask), np.array([[0, 255]], np.uint8))
+    assert "undo" in cli("map", "rebuild", folder, "--features.mask", mask).err
+    assert is_blank(Map.open(folder).image(2)[:110, :150])
+
+
+def test_each_camera_has_its_own_fixed_pattern() -> None:
+    generator = np.random.default_rng(0)
+    dots = generator.uniform(0, 300, (3, 20, 2))
+    keypoints = [np.concatenate([dots[k % 3], generator.uniform(0, 300, (50, 2))]) for k in range(45)]
+    features = [Features(0, None, "", np.zeros(1), points, np.zeros((70, 1))) for points in keypoints]
+    fixed = FixedPoints(features, [k % 3 for k in range(45)])
+    assert all(not fixed.avoided_by(k)[:20].any() and fixed.avoided_by(k)[20:].mean() > 0.9 for k in range(45))

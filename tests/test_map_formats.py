@@ -1,5 +1,6 @@
 """The maps under `maps/`, one of each format, stand for those that users have made with earlier releases."""
 
+import json
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from duskloc import Map, Pipeline
+from duskloc import Map, Pipeline, sim
 from duskloc.geometry import invert, separation, transform
-from duskloc.maps.manifest import FORMAT
+from duskloc.mapping import add_to_map, rebuild_map
+from duskloc.maps.manifest import FORMAT, MANIFEST
+from small_maps import contents
 
 MAPS = Path(__file__).parents[1] / "maps"
 
@@ -33,6 +36,34 @@ def test_a_stored_map_is_rebuilt_with_todays_network(cli: Callable, stored: Path
     map_ = Map.open(tmp_path / "map")
     estimate = Pipeline(map_)(map_.survey.frame(1))
     assert separation(estimate.map_from_camera, map_.survey.map_from_cameras[1])[0] < 0.02
+
+
+def test_a_stored_map_localizes_untouched_and_takes_a_run(
+    cli: Callable, stored: Path, building: sim.Building, tmp_path: Path
+) -> None:
+    folder = shutil.copytree(stored, tmp_path / "map")
+    old = Map.open(folder)
+    estimate = Pipeline(old)(old.survey.frame(1))
+    assert separation(estimate.map_from_camera, old.map_from_cameras[1])[0] < 0.02
+    assert json.loads(cli("map", "info", folder, "--json").out)["format"] == int(stored.name[-1])
+    assert contents(folder) == contents(stored)
+
+    survey = sim.survey(building, sim.pinhole(320, 240), depth=True)
+    new = add_to_map((survey[k] for k in (20, 21, 22)), folder, old.config, trust_poses=True)
+    assert len(new) == 6 and new.identity == old.identity and len(set(new.landmarks.ids[:])) == len(new.landmarks.ids)
+    kept = {name: content for name, content in contents(stored).items() if name != MANIFEST}
+    assert kept.items() <= contents(folder).items()
+    for map_ in new, rebuild_map(folder, old.config):
+        np.testing.assert_array_equal(map_.map_from_cameras[:3], old.map_from_cameras)
+        assert separation(Pipeline(map_)(survey[21].frame).map_from_camera, survey[21].map_from_camera)[0] < 0.03
+
+
+def test_observations_are_where_their_landmarks_appear() -> None:
+    map_ = Map.open(MAPS / f"format-{FORMAT}")
+    landmarks = map_.landmarks
+    points = transform(invert(map_.map_from_cameras[1]), landmarks.positions[landmarks.seen_by(1)])
+    pixels = landmarks.observations[slice(*landmarks.offsets[1:3])] / 65535 * (320, 240) - 0.5
+    assert np.median(np.linalg.norm(pixels - map_.camera(1).project(points), axis=1)) < 0.3
 
 
 def test_every_part_is_documented() -> None:

@@ -1,4 +1,4 @@
-"""`duskloc map info` and `map add`."""
+"""`duskloc map info`, and what `map add` refuses."""
 
 import json
 import shutil
@@ -10,10 +10,9 @@ import cv2
 import numpy as np
 import pytest
 
-from duskloc import Config, DusklocError, Map, Pipeline, open_sequence
-from duskloc.geometry import planar_pose, separation
+from duskloc import Config, DusklocError, Map, open_sequence
+from duskloc.geometry import planar_pose
 from duskloc.mapping import add_to_map, build_map
-from duskloc.sequences import write_tum
 from duskloc.types import Sample
 from small_maps import contents, random_map, save_map
 
@@ -42,7 +41,8 @@ def test_info_describes_a_good_map_and_exports_its_landmarks(cli: Callable, map_
     info = json.loads(cli("map", "info", map_folder, "--json", "--self-test", 12, "--ply", tmp_path / "a.ply").out)
     map_ = Map.open(map_folder)
     assert (info["keyframes"], info["bytes"]) == (len(map_), sum(map(len, contents(map_folder).values())))
-    assert 0 < info["landmarks"]["mean_reprojection_pixels"] < 1
+    assert 0 < info["landmarks"]["median_reprojection_pixels"] < 1 and map_.landmarks.errors.max() < 3
+    assert not info["flags"] and not info["self_test"]["look_alikes"]
     test = info["self_test"]
     assert test["tried"] == 12 and test["fine"] >= 10 and not test["wrong"] and test["median_error_metres"] < 0.03
     header, body = (tmp_path / "a.ply").read_bytes().split(b"end_header\n", 1)
@@ -73,16 +73,30 @@ def test_a_map_of_another_network_is_described_but_not_tested(cli: Callable, sta
     assert "Landmarks" in outcome.out and "map rebuild" in outcome.error
 
 
-def test_an_added_run_extends_the_map_once(cli: Callable, lap: list[Sample], start: Path, tmp_path: Path) -> None:
-    def locate() -> np.ndarray | None:
-        return Pipeline(Map.open(start))(lap[25].frame).map_from_camera
+def test_passes_that_disagree_are_flagged(cli: Callable, lap: list[Sample], start: Path) -> None:
+    """Trusted poses are not aligned, so this second pass stays 30 cm off."""
+    shifted = [replace(s, map_from_camera=planar_pose(0.3, 0, 0) @ s.map_from_camera) for s in lap[:12]]
+    add_to_map(shifted, start, Config(), trust_poses=True)
+    info = json.loads(cli("map", "info", start, "--json", "--self-test", 16).out)
+    assert info["self_test"]["passes"]["median_disagreement_metres"] == pytest.approx(0.3, abs=0.03)
+    assert "passes through the same place disagree" in info["flags"][0]
 
-    assert locate() is None
-    write_tum(tmp_path / "more", lap[12:25] + lap[26:30])
-    cli("map", "add", tmp_path / "more", start)
-    assert len(Map.open(start)) == 29 and separation(locate(), lap[25].map_from_camera)[0] < 0.05
-    merged = contents(start)
-    assert "already" in cli("map", "add", tmp_path / "more", start).err and contents(start) == merged
+
+def test_look_alike_places_are_named_and_drawn(cli: Callable, lap: list[Sample], start: Path, tmp_path: Path) -> None:
+    twin = [replace(s, map_from_camera=planar_pose(20, 0, 0) @ s.map_from_camera) for s in lap[:8]]
+    add_to_map(twin, start, Config(), trust_poses=True)
+    info = json.loads(cli("map", "info", start, "--json", "--self-test", 6, "--plan", tmp_path / "plan.svg").out)
+    shifts = [abs(place["position"][0] - place["taken_for"][0]) for place in info["self_test"]["look_alikes"]]
+    assert len(shifts) >= 2 and np.allclose(shifts, 20, atol=1) and "look alike" in (tmp_path / "plan.svg").read_text()
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.svg", "a.pdf", "a.ply"])
+def test_info_replaces_only_its_own_outputs(cli: Callable, start: Path, tmp_path: Path, name: str) -> None:
+    command = "map", "info", start, "--self-test", 0, "--ply" if name == "a.ply" else "--changes", tmp_path / name
+    cli(*command)
+    cli(*command)
+    (tmp_path / name).write_text("mine")
+    assert "left alone" in cli(*command, fails=True).error and (tmp_path / name).read_text() == "mine"
 
 
 def test_a_run_in_another_frame_is_refused(lap: list[Sample], start: Path) -> None:

@@ -15,7 +15,8 @@ from duskloc.progress import track
 from duskloc.view import View
 
 FEWEST_A_KEYFRAME = 25
-BYTES_A_KEYFRAME = 50_000  # with its image and its place descriptor, that is under 100 KB
+BYTES_A_KEYFRAME = 53_000  # with its image and its place descriptor, that is under 100 KB
+_SHARES = {1: [1.0], 2: [0.6, 0.4]}  # of that, for each scale from the finest
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +44,8 @@ def build_landmarks(
         members = np.union1d(own, near)
         poses, inside = scene.map_from_cameras[members], members.searchsorted(own)
         depths = [scene.depths[k] for k in members]
-        for views in reversed(scene.scales):
-            budget = scene.budget * len(own) // len(scene.scales)
+        for views, share in zip(reversed(scene.scales), _SHARES[len(scene.scales)], strict=True):
+            budget = int(share * scene.budget * len(own))
             block = Block([views[k] for k in members], poses, depths, members.searchsorted(near), inside)
             part, first = map_block(block, scene.up, budget, threads), np.int32(len(spools["positions"]))
             for keyframe, index in zip(own, inside, strict=True):

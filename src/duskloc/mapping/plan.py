@@ -25,7 +25,7 @@ is_ply = marked(rb"\Aply\n[^\n]*\nelement vertex \d+\n(property double [xyz]\n){
 
 
 def draw_plan(map_: Map, test: SelfTest, path: Path) -> None:
-    """With each tested keyframe's verdict, the weak places numbered, the look-alike places joined, and what has changed."""
+    """With the verdicts, and the places that are weak, look alike or have changed."""
     from matplotlib.figure import Figure
 
     poses = map_.map_from_cameras
