@@ -46,13 +46,16 @@ def compare(observations: Sequence[Observation], is_proven: Sequence[bool]) -> l
         best = rival if disputes(rival, best) > disputes(best, rival) else best
     evidence = []
     for each, proven in zip(observations, is_proven, strict=True):
-        against = contradiction(each)
+        against, most = contradiction(each), CONVINCING
+        likeness = 1.0 if each is ranked[0] else _likeness(each, ranked[0])
         if convincing and each is not best:
             # A pose close beside one that has proven itself is of furniture that has been moved.
             is_moved = proven and _is_beside(each, best)
-            against = 0.2 if is_moved else max(against, (disputes(best, each) - disputes(each, best) - 2) / 5)
-        likeness = 1.0 if each is ranked[0] else _likeness(each, ranked[0])
-        evidence.append(max(weights[ranked[0]] * likeness - against, -CONVINCING))
+            disputed = (disputes(best, each) - disputes(each, best) - 2) / 5
+            if proven and likeness == 1:  # its twin fits better: no earlier view can make up for that
+                disputed, most = 3 * disputed - 1, 2 * CONVINCING
+            against = 0.0 if is_moved else max(against, disputed)
+        evidence.append(max(weights[ranked[0]] * likeness - against, -most))
     return evidence
 
 

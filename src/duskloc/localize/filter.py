@@ -32,6 +32,7 @@ _ANY_WHEELS = np.diag([0.03, 0.03, 0.02, 0.02, 0.02]) ** 2
 _WHEELS_LAST, _MAP_LASTS = 500.0, 2.0  # metres over which these errors change
 _SLIP_A_RADIAN, _CREEP_A_SECOND = _axes(0.01, 0.015), _axes(0.001, 0.001)
 _FLATTEST = 0.25  # of the noise remains out of the plane of a floor
+_SLIPPED = _axes(0.06, np.radians(3))
 _SLACK = _axes(0.02, np.radians(0.5))  # for what no model holds: bumps, rolling shutters, clocks
 
 # Takes the remembered poses and the camera's; gives normal equations about all but the first, relative to that one.
@@ -52,8 +53,9 @@ class Filter:
         self._offset = np.zeros(6)  # from the camera to where the last fix saw it
 
     @property
-    def speed(self) -> float:
-        return float(np.linalg.norm(self._mean[_VELOCITY]))
+    def speed(self) -> np.ndarray:
+        """Metres and radians a second."""
+        return np.linalg.norm(self._mean[_VELOCITY].reshape(2, 3), axis=1)
 
     def camera(self, base_from_camera: Pose) -> tuple[Pose, np.ndarray]:
         """`map_from_camera` and its covariance."""
@@ -100,6 +102,18 @@ class Filter:
         noise[_POSE, _VELOCITY] = turned @ _AGILITY * seconds * span / 2
         noise[_VELOCITY, _POSE] = noise[_POSE, _VELOCITY].T
         self._covariance = transition @ self._covariance @ transition.T + noise
+
+    def loosened(self, metres: float, radians: float) -> "Filter":
+        """A filter that is so much less sure of its last step, for a reason that says nothing of the next."""
+        loose = copy(self)
+        loose._covariance = self._covariance.copy()
+        loose._covariance[_POSE, _POSE] += _axes(metres, radians)
+        return loose
+
+    def has_slipped(self, seen: "Filter") -> bool:
+        """`seen` has the last step as the images have it, and the wheels are surely wrong about it."""
+        innovation = difference(seen.map_from_base, self.map_from_base)
+        return bool(innovation @ np.linalg.solve(_SLIPPED, innovation) > 1)
 
     def await_odometry(self) -> None:
         """A reading is missing: the next one's step will start from here."""

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from duskloc.geometry import Pose, deviations
+from duskloc.geometry import Pose, deviations, separation
 from duskloc.localize.evidence import contradiction, weigh
 from duskloc.localize.filter import Filter
 from duskloc.localize.guided import GuidedMatcher
@@ -24,6 +24,7 @@ _SCENE_DEPTH = 2.0  # metres, to turn doubt about the position into pixels
 _KEY_VIEWS = 4  # in the window, of each camera
 _WHOLE_VIEW = np.array([1.5, 1.0])  # metres, or radians, after which a camera sees other things
 _KEY_VIEW = 0.07  # of a whole view
+_SLIP, _LEAST_SLIP = 0.5, np.array([0.05, 0.03])  # a share of the step; metres and radians
 _LINKED = 12  # keypoints that agree with the motion
 _MOMENT = 10**9  # nanoseconds for which someone may stand in the way without putting the track in doubt
 
@@ -43,9 +44,11 @@ class Hypothesis:
         self.recent: tuple[float, ...] = ()  # the evidence of the last frames, which are of one view: newest first
         self.observation: Observation | None = None  # of this frame
         self.is_confirmed = self.is_linked = False  # by this frame: through the map, and through the last key view
+        self.may_have_ridden = False  # a lift, since its last key view
         self._window: tuple[KeyView, ...] = ()  # newest first
         self._broken: tuple[int, int] | None = None  # the first and last stamps of views that fit neither
         self._has_wheels = False
+        self._slip = np.zeros(2)  # metres and radians by which the last step is off, if the wheels have slipped
 
     @property
     def score(self) -> float:
@@ -69,7 +72,9 @@ class Hypothesis:
         self.observation, self.is_confirmed, self.is_linked = None, False, False
         self._has_wheels = motion.step is not None and (motion.was_read or self.filter.awaits_odometry)
         if motion.step is not None and self._has_wheels:
+            speed = self.filter.speed
             self.filter.follow(motion.step, motion.step_seconds, motion.turn_axes)
+            self._slip = _SLIP * abs(motion.step_seconds) * np.maximum(speed, self.filter.speed) + _LEAST_SLIP
             return
         if motion.was_read and not motion.is_read:
             self.filter.await_odometry()
@@ -97,7 +102,16 @@ class Hypothesis:
             observation.measured, observation.covariance + observation.expected.error, base_from_camera
         )
 
+    def recognizes(self, observation: Observation) -> bool:
+        """It shows the landmarks of the last key view, so it continues the track whatever the odometry says."""
+        last = next(iter(self._key_views(observation.view)), None)
+        shared = np.isin(observation.landmarks, last.landmarks).sum() if last else 0
+        return bool(shared >= max(_LINKED, 0.2 * len(observation.landmarks)))
+
     def update(self, observation: Observation, base_from_camera: Pose) -> None:
+        if not self.admits(observation, base_from_camera):
+            predicted = self.filter.camera(base_from_camera)[0]
+            self.filter = self.filter.loosened(*separation(observation.measured, predicted))
         half = observation.covariance / 2  # is the frame's noise, which frames that share their light share too
         noise, bias = half * observation.view.features.exposures, half + observation.expected.error
         self.filter.update(observation.measured, noise, bias, base_from_camera)
@@ -119,6 +133,7 @@ class Hypothesis:
             moved = min(moved, new.sum() / (len(new) + 1))
         most = self.settled if self.is_proven and not is_chosen else PROVEN
         self.settled = min(self.settled + min(moved, 1) * self.recent[0], most)
+        self.may_have_ridden &= not (self.is_confirmed and weigh(self.observation) >= 1)
         for stale in own[_KEY_VIEWS - 1 :]:
             self.filter.forget(stale)
         self._window = KeyView(view, landmarks), *(each for each in self._window if each not in own[_KEY_VIEWS - 1 :])
@@ -131,12 +146,13 @@ class Hypothesis:
         is_stalled = self._has_wheels and 0.17 < moved < np.inf and flow(view, own[0].view) < 1.5
         if own and not is_stalled and len(tracks := Tracks(view, [each.view for each in own])) >= _LINKED:
             rounds = [partial(tracks.normal_equations, scale=scale) for scale in (4.0, 2.0, 1.2)]
-            updated = self.filter.updated_by_motion(own, base_from_camera, rounds)
+            loose = self.filter.loosened(*self._slip) if self._has_wheels else self.filter
+            seen = loose.updated_by_motion(own, base_from_camera, rounds)
             self.is_linked = tracks.agreeing >= max(_LINKED, 0.3 * len(tracks))
-            if self.is_linked and (
-                moved >= _KEY_VIEW or not self._has_wheels
-            ):  # else the same errors would count again
-                self.filter = updated
+            if self.is_linked and (not self._has_wheels or self.filter.has_slipped(seen)):
+                self.filter = seen
+            elif self.is_linked and moved >= _KEY_VIEW:  # else the same errors would count again
+                self.filter = self.filter.updated_by_motion(own, base_from_camera, rounds[-1:])
         should_link = moved < 0.3 and own[0].view.is_clear
         is_unexplained = observation.support < 8 and (should_link or contradiction(observation) > 0.5)
         if self.is_linked:

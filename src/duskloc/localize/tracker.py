@@ -17,11 +17,12 @@ from duskloc.types import Estimate, Features, Fix, Refusal, State
 from duskloc.view import View
 
 MARGIN = 1.0  # by which a score must lead every other, and the 0 of being somewhere that is not in the map
-_HYPOTHESES = 8
+_HYPOTHESES = 20  # an aisle of identical shelves has that many; most places have one
 _BUDGET = 900  # landmarks looked for; twice as many to tell twins apart
 _FRAMES_A_VIEW = 3
 _SEARCH_EVERY = 10**9  # nanoseconds, while there is a pose
 _SURPRISE = 4.0  # more regions without their landmarks than at the last search call for another
+_STANDING = 0.05  # metres a second
 _FORGOTTEN = 2.0  # metres of standard deviation, past which a hypothesis cannot even tell twin places apart
 
 
@@ -51,12 +52,13 @@ class Tracker:
         if mounting is None:
             return Estimate(features.stamp, State.LOST, reason=Refusal.UNMOUNTED)
         self._predict(features.stamp, odom_from_camera, mounting)
-        view = self._cameras.view(features, odom_from_camera, self._chosen.filter.speed if self._chosen else 0.0)
+        view = self._cameras.view(features, odom_from_camera, self._chosen.filter.speed.max() if self._chosen else 0.0)
         if isinstance(view, View):
             for hypothesis in self._hypotheses:
                 hypothesis.observe(view, mounting, self._match, _BUDGET if self._chosen else 2 * _BUDGET)
             if self._is_search_due(features.stamp):
                 self._search(view, mounting)
+        self._mind_lifts()
         self._score(features.stamp, mounting)
         estimate = self._decide(features.stamp, mounting, None if isinstance(view, View) else view)
         self._prune(view, features.stamp, mounting)
@@ -72,6 +74,8 @@ class Tracker:
     def _is_search_due(self, stamp: int) -> bool:
         if self._chosen is None or self._chosen.observation is None or self._chosen.is_broken(stamp):
             return True
+        if self._chosen.may_have_ridden:
+            return True
         then, missing = self._searched
         return stamp - then >= _SEARCH_EVERY or self._chosen.observation.missing > missing + _SURPRISE
 
@@ -84,7 +88,8 @@ class Tracker:
         self._searched = view.features.stamp, chosen.missing if chosen else 0.0
         continued = set()
         for found in self._relocalize(view, known, hints, thorough=not chosen):
-            parent = next((each for each in unconfirmed if each.admits(found, mounting)), None)
+            parents = (each for each in unconfirmed if each.admits(found, mounting) or each.recognizes(found))
+            parent = next(parents, None)
             if parent and weigh(found) >= (0.5 if self._is_precise(parent, mounting) else MARGIN):
                 hypothesis = parent.fork()
                 continued.add(parent)
@@ -93,6 +98,16 @@ class Tracker:
             hypothesis.update(found, mounting)
             self._hypotheses.append(hypothesis)
         self._hypotheses = [each for each in self._hypotheses if each not in continued]
+
+    def _mind_lifts(self) -> None:
+        """A robot that has stood with nothing to see may have ridden a lift: a twin straight above or below is as good."""
+        for each in [each for each in self._hypotheses if each.is_proven]:
+            if not (each.is_confirmed or each.is_linked):
+                each.may_have_ridden |= bool(each.filter.speed[0] < _STANDING)
+            for other in self._hypotheses if each.may_have_ridden else ():
+                apart = other.filter.map_from_base[:3, 3] - each.filter.map_from_base[:3, 3]
+                if other.is_confirmed and weigh(other.observation) >= MARGIN and abs(apart[2]) > 2 > 2 * np.hypot(*apart[:2]):
+                    each.is_proven, each.settled = False, 0.0
 
     def _score(self, stamp: int, mounting: Pose) -> None:
         """Hypotheses that have met are one."""

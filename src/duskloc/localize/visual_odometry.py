@@ -17,6 +17,7 @@ _KEYPOINTS, _SIMILAR = 400, 0.7
 _NEAREST = 0.25  # metres
 # A camera that only turns cannot tell depth: the inverse depth that is usual indoors, and the information of that.
 _USUAL, _DAMPING = np.array([0, 0, 0.35]), np.diag([1e-6, 1e-6, 0.3**-2])
+_DRIFT = np.diag(np.repeat([0.01, np.radians(0.25)], 3) ** 2)  # from a key view on, however many keypoints agree
 _AGREEING = 2.0  # pixels
 _CORRELATED = 3.0  # times the variance that the residuals show: keypoints wander, and no lens is as calibrated
 
@@ -77,7 +78,8 @@ class Tracks:
         known, known_gradient = _eliminate(*(term[:-1] for term in terms))
         information[:-6, :-6] -= known
         gradient[:-6] -= known_gradient
-        return information[6:, 6:], gradient[6:]
+        gain = np.linalg.solve(np.linalg.inv(_DRIFT) + information[-6:, -6:], information[-6:]).T
+        return (information - gain @ information[-6:])[6:, 6:], (gradient - gain @ gradient[-6:])[6:]
 
     def _linearize(self, poses: Pose) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(V, T, 2, 1) residuals in pixels, and their derivatives by the landmarks (3) and by the poses (6)."""
