@@ -106,7 +106,11 @@ class Tracker:
                 each.may_have_ridden |= bool(each.filter.speed[0] < _STANDING)
             for other in self._hypotheses if each.may_have_ridden else ():
                 apart = other.filter.map_from_base[:3, 3] - each.filter.map_from_base[:3, 3]
-                if other.is_confirmed and weigh(other.observation) >= MARGIN and abs(apart[2]) > 2 > 2 * np.hypot(*apart[:2]):
+                if (
+                    other.is_confirmed
+                    and weigh(other.observation) >= MARGIN
+                    and abs(apart[2]) > 2 > 2 * np.hypot(*apart[:2])
+                ):
                     each.is_proven, each.settled = False, 0.0
 
     def _score(self, stamp: int, mounting: Pose) -> None:

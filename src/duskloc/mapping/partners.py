@@ -7,6 +7,7 @@ from duskloc.geometry import gaze_of, stance_of
 
 _NEIGHBOURS = 80
 _PARTNERS = 4  # chosen by each keyframe; it is also chosen by others
+_REACH = 1.2  # in stance, or as far as the nearest few are in a sparse survey
 _BLOCK = 128
 _WIDEST_ANGLE = np.radians(65)
 
@@ -26,8 +27,9 @@ def choose_partners(map_from_cameras: np.ndarray, places: np.ndarray, own: np.nd
     ]
     pairs = set()
     for keyframe in range(len(stances)) if own is None else own:
-        near = tree.query(stances[keyframe], ranks)[1]
-        near = near[near < len(stances)]
+        distances, near = tree.query(stances[keyframe], ranks)
+        # In a building that repeats itself, the most similar view is of another floor or corridor.
+        near = near[(near < len(stances)) & (distances <= max(_REACH, distances[2 * _PARTNERS - 1]))]
         near = near[headings[near] @ headings[keyframe] > np.cos(_WIDEST_ANGLE)]
         others = places[near] - centre
         likeness = others @ (places[keyframe] - centre) / (np.linalg.norm(others, axis=1) + 1e-9)
