@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
 from duskloc import images
 from duskloc.errors import DusklocError
@@ -184,3 +185,13 @@ def test_rvl_depth_is_lossless_and_a_cut_one_is_refused(known):
     np.testing.assert_allclose(images.decode_compressed_depth(data := rvl(depth), format_), depth / 1000, rtol=1e-6)
     with pytest.raises(DusklocError, match="damaged"):
         images.decode_compressed_depth(data[: max(len(data) // 8 * 4, 20)], format_)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_an_orientation_tag_is_applied_only_when_asked_for(tmp_path, suffix, orientation):
+    picture = Image.fromarray(RAMPS[..., ::-1])
+    picture.getexif()[274] = orientation
+    picture.save(file := tmp_path / f"photo{suffix}", exif=picture.getexif())
+    np.testing.assert_array_equal(images.read_image(file), RAMPS)
+    np.testing.assert_array_equal(images.read_upright(file)[..., ::-1], ImageOps.exif_transpose(picture))

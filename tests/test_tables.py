@@ -48,6 +48,7 @@ def survey(folder, text, mounting=(0, 0, 0, 0, 0, 0)):
         "image\troom\tx\ty\tyaw\tmy notes\nview0.png\tlab 2\t1.5\t-2\t0\t\nview1.png\tlab 2\t0.25\t3\t90\tbay 4 or 5",
         "image,note,x,y,yaw\nview0.png,at 1 m; 2,1.5,-2,0\nview1.png,1 m by 2 m by 3 m by 4 m,0.25,3,90",
         "image,x in millimetres,y_centimeters,yaw°\nview0.png,1500,-200,0\nview1.png,250,300,90.0",
+        'image,note,x,y,yaw\nview0.png,"the ""red""\n\ndoor",1.5,-2,0\nview1.png,5" pipe,0.25,3,90',
         CLEAN + "Total,1.75,1,1.570796327\n",
         CLEAN.replace("\nview1", "\nSubtotal:,1.5,-2,0\nview1"),
     ],
@@ -115,6 +116,7 @@ def test_a_trajectory_follows_its_header_and_is_sorted(tmp_path):
         "# columns: timestamp, tx, ty, tz, qx, qy, qz, qw",
         "#time,x,y,z,qx,qy,qz,qw\n# made on Monday",
         "# timestamp tx ty tz qx qy qz qw (camera to world)",
+        "# timestamp tx ty tz qx qy qz qw  Büro 3. Stock",
     ],
 )
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,6 +56,7 @@ _LAYOUTS = {
     "nv12": _Layout("u1", 1, cv2.COLOR_YUV2BGR_NV12, rows=1.5),
 }
 _DEPTH_LAYOUTS = {"16uc1": _Layout("u2", 1), "mono16": _Layout("u2", 1), "32fc1": _Layout("f4", 1)}
+_ORIENTATION = 274  # the EXIF tag
 _DEPTH_HEADER_BYTES = 12  # compressed_depth_image_transport: an int32 and two float32 before the PNG or RVL
 
 
@@ -110,6 +112,16 @@ def read_image(path: Path) -> np.ndarray:
         raise DusklocError(f"cannot read {path}: {error.strerror}") from error
 
 
+def read_upright(path: Path) -> np.ndarray:
+    """A photograph as a viewer shows it, with its EXIF orientation applied."""
+    image, orientation = read_image(path), 1
+    with warnings.catch_warnings(), suppress(Exception):  # the pixels are good even where the EXIF is not
+        warnings.simplefilter("ignore")
+        with Image.open(path) as file:
+            orientation = int(file.getexif().get(_ORIENTATION, 1))
+    return _turn(image, orientation)
+
+
 def encoding_of(image: np.ndarray) -> str:
     return f"{'mono' if image.ndim == 2 else 'bgr'}{8 * image.itemsize}"
 
@@ -153,19 +165,26 @@ def _decompress(data: Buffer, what: str) -> np.ndarray:
     try:  # Pillow reads the header alone, so that a huge image is refused before OpenCV allocates it
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            size = Image.open(io.BytesIO(buffer.data)).size
+            header = Image.open(io.BytesIO(buffer.data))
+            applied = int(header.getexif().get(_ORIENTATION, 1)) if header.format == "TIFF" else 1
     except Image.DecompressionBombError as error:
         raise DusklocError(f"{what} is over the limit of {MAX_SIDE} pixels a side") from error
     except Exception as error:  # each of its formats fails in its own way
         raise DusklocError(damaged) from error
-    check_size(*size, what)
+    check_size(*header.size, what)
     try:
         image = cv2.imdecode(buffer, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION)
     except cv2.error as error:
         raise DusklocError(damaged) from error
     if image is None or image.dtype not in (np.uint8, np.uint16):
         raise DusklocError(damaged)
-    return image
+    return _turn(image, {6: 8, 8: 6}.get(applied, applied))  # back: OpenCV turns a TIFF whatever it is told
+
+
+def _turn(image: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation in (2, 4, 5, 7):
+        image = image[:, ::-1]
+    return np.ascontiguousarray(np.rot90(image, {3: 2, 4: 2, 5: 1, 6: 3, 7: 3, 8: 1}.get(orientation, 0)))
 
 
 def _decode_rvl(data: Buffer, what: str) -> np.ndarray:

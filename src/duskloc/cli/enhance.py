@@ -1,10 +1,8 @@
 """`duskloc enhance IN OUT`."""
 
 import logging
-import warnings
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +30,7 @@ def run(args: Namespace) -> None:
     import numpy as np
 
     from duskloc.enhance import make_enhancer
-    from duskloc.images import read_image, to_uint8
+    from duskloc.images import read_upright, to_uint8
     from duskloc.runtime import limit_threads
     from duskloc.types import Frame
 
@@ -46,7 +44,7 @@ def run(args: Namespace) -> None:
     narrow = np.asarray if config.enhance.method == "none" else to_uint8  # early, as 16 bits take twice the room
     for source, output in track(outputs.items(), "Enhancing"):
         try:
-            content = _encode(enhance(Frame(0, _upright(narrow(read_image(source)), source))).image, output.path)
+            content = _encode(enhance(Frame(0, narrow(read_upright(source)))).image, output.path)
         except DusklocError as error:
             problems.append(str(error))
             continue
@@ -90,21 +88,6 @@ def _output(target: Path, originals: Inputs, overwrite: bool) -> Output:
     if target.exists() and not overwrite:
         raise DusklocError(f"{target} exists: choose another OUT, or pass --overwrite")
     return Output(target, lambda _: overwrite)
-
-
-def _upright(image: "np.ndarray", source: Path) -> "np.ndarray":
-    """Applies a photograph's EXIF orientation, since the result carries no EXIF."""
-    import numpy as np
-    from PIL import ExifTags, Image
-
-    orientation = 1
-    with warnings.catch_warnings(), suppress(Exception):  # the pixels are good even where the EXIF is not
-        warnings.simplefilter("ignore")
-        with Image.open(source) as file:
-            orientation = int(file.getexif().get(ExifTags.Base.Orientation, 1))
-    if orientation in (2, 4, 5, 7):
-        image = image[:, ::-1]
-    return np.ascontiguousarray(np.rot90(image, {3: 2, 4: 2, 5: 1, 6: 3, 7: 3, 8: 1}.get(orientation, 0)))
 
 
 def _encode(image: "np.ndarray", target: Path) -> bytes:

@@ -1,5 +1,6 @@
 """Recordings of every form, read as one stream of samples."""
 
+import logging
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -14,6 +15,8 @@ from duskloc.sequences.video import open_video
 from duskloc.sequences.write import write_tum
 
 __all__ = ["Sequence", "open_sequence", "write_bag", "write_tum"]
+
+log = logging.getLogger(__name__)
 
 _BAG_SUFFIXES = tuple(
     map("".join, product((".bag", ".mcap", ".db3"), ("", ".active", ".zstd", ".zst", ".gz", ".bz2", ".xz")))
@@ -44,13 +47,15 @@ def __getattr__(name: str) -> Any:
 def _open(path: Path, config: SourceConfig, truth: bool, depth: bool) -> Sequence:
     if path.name in ("rgb.txt", "metadata.yaml"):
         path = path.parent
-    if (path / "rgb.txt").exists():
-        return open_tum(path, config, truth)
-    if (parts := _files(path, _BAG_SUFFIXES)) or (path / "metadata.yaml").exists():
+    if not (path / "rgb.txt").exists() and (parts := _files(path, _BAG_SUFFIXES)):
         from duskloc.sequences.bag import open_bag
         from duskloc.sequences.bag_file import BagFile
 
         return open_bag(BagFile(path, parts), config, truth, depth)
+    if topics := [name for name, value in config if name.endswith("_topic") and value]:
+        log.warning("%s is not a bag, so source.%s has no effect", path, topics[0])
+    if (path / "rgb.txt").exists():
+        return open_tum(path, config, truth)
     for folder in path, path / "mav0":
         if (folder / (config.camera or "cam0") / "data.csv").exists():
             return open_euroc(folder, config, truth)

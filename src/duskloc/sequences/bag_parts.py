@@ -39,8 +39,6 @@ def find_parts(path: Path, files: list[Path]) -> list[Path]:
         if others := sorted(by_name.keys() - listed):
             log.warning("%s also holds %s, which is not read", path, ", ".join(others))
         by_name = {name: file for name, file in by_name.items() if name in listed}
-    if not by_name:
-        raise DusklocError(f"{path} has a metadata.yaml, but no .mcap or .db3 file")
     return sorted(by_name.values(), key=natural_order)
 
 

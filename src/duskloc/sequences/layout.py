@@ -11,11 +11,14 @@ from duskloc.images import IMAGE_SUFFIXES
 NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _MARKS = "\t;|,"  # in order of preference: a comma may be a decimal mark
 _LINES_SEARCHED = 1000
-_LINE = re.compile(r"([^\n]*)\n?")
+_QUOTED_CELL = rf'(?<![^\n{_MARKS}])"(?:[^"]|"")*"(?![^\n{_MARKS}])'  # which may hold a line break
+_LINE = re.compile(rf'(?:[^\n"]+|{_QUOTED_CELL}|")*\n?')
 _COMMENT = re.compile(r'[\s"]*#(?!N/A|[A-Z/0]+[!?])')  # `#N/A` and `#DIV/0!` are a spreadsheet's errors
 _SPACED_NUMBERS = re.compile(rf"{NUMBER.pattern}(?:\s+{NUMBER.pattern})+")
 _SPACED_HEADING = re.compile(r'"[^"]*"|[^\s(\[]+(?:\s*[(\[][^)\]]*[)\]])?')  # `x (cm)` is one
-_COLUMN_NAME = re.compile(r"[tpq]?[wxyz]|t|time|(time)?stamp|image|file(name)?|yaw|position|orientation|quaternion")
+_COLUMN_NAME = re.compile(
+    r"[tpq]?[wxyz]|t|time|(time)?stamp|image|file(name)?|roll|pitch|yaw|position|orientation|quaternion"
+)
 _PROSE = {"the", "of", "by", "in", "is", "are", "was", "for", "from", "with", "and", "to", "on", "at"}
 _UNITS = {  # each with its spellings
     "m": "m|met(?:er|re)s?",
@@ -60,13 +63,19 @@ def find_layout(text: str) -> Layout | None:
     units = above.pop() if len(above) > 1 and all(_unit(cell) in ("", *_UNITS) for cell in above[-1]) else []
     headers = [cells for cells in above if _is_header(cells, len(typical), separator)]
     header = next((cells for cells in reversed(headers) if len(cells) == len(typical)), headers[-1] if headers else [])
+    if separator == " " and all(_COLUMN_NAME.fullmatch(_name_and_unit(cell)[0]) for cell in header[: len(typical)]):
+        header = header[: len(typical)]  # the rest is a remark
     named = [_name_and_unit(cell, below) for cell, below in zip(header, units + [""] * len(header), strict=False)]
     return Layout(separator, first, header, [name for name, _ in named], [unit for _, unit in named])
 
 
 def lines_of(text: str) -> Iterator[tuple[int, str]]:
     """Those that are not blank, with their numbers."""
-    return ((number, line[1]) for number, line in enumerate(_LINE.finditer(text), 1) if line[1].strip(' \t,;|"'))
+    number = 1
+    for match in _LINE.finditer(text):
+        if (line := match[0]).strip(' \t,;|"\n'):
+            yield number, line.rstrip("\n").replace("\n", " ")
+        number += line.count("\n")
 
 
 def is_comment(line: str) -> bool:
