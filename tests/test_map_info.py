@@ -113,5 +113,11 @@ def test_a_run_that_gives_no_landmarks_is_refused(lap: list[Sample], start: Path
     assert len(Map.open(start)) == 12
 
 
+def test_odometry_is_never_taken_for_poses_in_the_map(lap: list[Sample], start: Path) -> None:
+    with pytest.raises(DusklocError, match="no poses in the map to trust"):
+        add_to_map((replace(s, map_from_camera=None) for s in lap[20:22]), start, Config(), trust_poses=True)
+
+
 def test_a_run_is_not_added_with_another_extractor(cli: Callable, survey_folder: Path, start: Path) -> None:
     assert "map rebuild" in cli("map", "add", survey_folder, start, "--features.method", "orb", fails=True).error
+    assert "map rebuild" in cli("map", "add", survey_folder, start, "--localize.method", "place", fails=True).error

@@ -252,14 +252,14 @@ def test_a_huge_manifest_is_refused_unread(folder: Path) -> None:
 
 
 def test_a_map_is_replaced_only_when_asked_and_other_files_in_it_stay(folder: Path, tmp_path: Path) -> None:
-    (folder / "notes.txt").write_text("second floor")
+    (folder / "notes-20240131.npy").write_text("second floor")
     before, in_use = contents(folder), Map.open(folder)
     with pytest.raises(DusklocError, match="--overwrite"):
         save_map(random_map(1), folder)
     assert contents(folder) == before
     save_map(random_map(1), folder, overwrite=True)
     save_map(random_map(1), tmp_path / "fresh")
-    assert contents(folder) == contents(tmp_path / "fresh") | {"notes.txt": b"second floor"}
+    assert contents(folder) == contents(tmp_path / "fresh") | {"notes-20240131.npy": b"second floor"}
     assert (in_use.image(2) == 20).all()
 
 

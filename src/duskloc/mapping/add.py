@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from duskloc.config import Config
+from duskloc.errors import DusklocError
 from duskloc.geometry import stance_of
 from duskloc.mapping.build import changing
 from duskloc.mapping.changes import changed_places
@@ -41,7 +42,12 @@ def add_to_map(
     with changing(folder) as (reader, scratch):
         old, manifest, keyframes = Map.read(reader), reader.manifest, Keyframes(scratch, config)
         old.require(keyframes.identity)
+        if (old.landmarks is not None) != (config.localize.method == "geometry"):
+            method = old.config.localize.method
+            raise DusklocError(f"{folder} is for localize.method {method}; change that with `duskloc map rebuild`")
         keyframes.add_views(select_keyframes(samples, config))
+        if trust_poses and np.isnan(keyframes.survey().map_from_cameras).any():
+            raise DusklocError("this recording has no poses in the map to trust; leave out --trust-poses")
         if _holds(old, keyframes):
             log.warning("the map holds this recording already, and is unchanged")
             return old

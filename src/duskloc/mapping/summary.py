@@ -42,7 +42,7 @@ def summarize(map_: Map, test: SelfTest | None = None) -> Summary:
         "has_images": any(run.parts["survey.images.bin"].size for run in map_.runs if run.keyframes),
         "runs": [_of_run(map_, run) for run in map_.runs],
         "changes": [{"position": p.position, "missed": p.missed, "run": run.name} for run, p in map_.changes()],
-        "undo": manifest.undo and {"change": manifest.change, "bytes": size(manifest.undo.paths() - own)},
+        "undo": manifest.undo and {"change": manifest.undo.change, "bytes": size(manifest.undo.paths() - own)},
     }
     if map_.landmarks is not None:
         summary["landmarks"] = _of_landmarks(map_)
@@ -74,7 +74,7 @@ def lines(summary: Summary, runs: slice = np.s_[:]) -> Iterator[str]:
     changes = [f"{_spot(c['position'])}: {c['run']} missed {c['missed']} landmarks" for c in summary["changes"]]
     yield from _listed("Changed C", changes)
     if undo := summary["undo"]:
-        yield f"Undo copy     of the map before `{undo['change']}`, {undo['bytes'] / 1e6:,.1f} MB"
+        yield f"Undo copy     the map as `{undo['change']}` left it, {undo['bytes'] / 1e6:,.1f} MB"
     if test := summary.get("self_test"):
         yield from _test_lines(test, has_landmarks=bool(landmarks))
     yield from (f"Flagged       {flag}" for flag in summary["flags"])

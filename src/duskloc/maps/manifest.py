@@ -14,7 +14,7 @@ from duskloc.maps.survey import Rig
 
 FORMAT = 2
 MANIFEST = "duskloc-map.json"
-PART_FILE = re.compile(r"[a-z0-9_.]+-[0-9a-f]{8}\.(npy|bin)")
+PART_FILE = re.compile(r"((survey|landmarks|appearance)\.[a-z.]+|places|poses)(\.\d+)?-[0-9a-f]{8}\.(npy|bin)")
 PLAIN_NAME = re.compile(r"\w[\w.-]{0,199}")
 RUNS = "runs"  # holds a folder of each run's name, with what its solution says to the user
 MAX_KEYFRAMES = 100_000
