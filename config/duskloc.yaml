@@ -8,6 +8,8 @@
     odom_frame_id: odom
     base_frame_id: base_link
     # image_topic: camera/image_raw
+    # image_topic: [front/image_raw, rear/image_raw]
+    # record: {folder: ~/drives, megabytes: 1000}
     # transform_tolerance: 1.0
     # set_initial_pose: true
     # initial_pose: {x: 0.0, y: 0.0, yaw: 0.0}

@@ -1,6 +1,6 @@
 """Localizes on a live camera: `ros2 launch duskloc_ros localize.launch.py map:=MAP`."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ament_index_python.packages import get_package_share_path
 from launch import LaunchContext, LaunchDescription
@@ -20,12 +20,13 @@ LAYOUTS = {
 TEXTS = {
     "map": ("map", "The map's folder. Only the layout `robot` can do without."),
     "preset": ("preset", "A preset in place of the map's own settings: default, paper, place or gpu."),
-    "enhancer": ("enhance.method", "none, gain, nealmf or transformer."),
+    "enhancer": ("enhance.method", "The enhancement method."),
     "mode": ("localize.mode", "track or single."),
-    "image_topic": ("image_topic", "The camera's images, raw or compressed (camera/image_raw)."),
+    "image_topic": ("image_topic", "The images, raw or compressed (camera/image_raw); A,B for several cameras."),
     "camera_info_topic": ("camera_info_topic", "The calibration (camera_info beside the images)."),
     "calibration": ("source.calibration", "A calibration file in place of the CameraInfo."),
     "odom_topic": ("odom_topic", "An Odometry topic in place of the odometry on TF."),
+    "record": ("record.folder", "A folder to record the frames worth learning from in."),
     "filter_topic": ("filter_topic", "An EKF's Odometry in the map, for map → odom to follow."),
 }
 SWITCHES = {
@@ -86,10 +87,14 @@ def nodes(context: LaunchContext) -> list[Node]:
 
     pose = [("duskloc/pose", given["pose_topic"])]
     started = [node(name, [*files, chosen], pose) for name in LAYOUTS[given["layout"]]]
-    shared = {name: chosen[name] for name in ("use_sim_time", "autostart", "source.calibration") if name in chosen}
+    shared = {name: chosen[name] for name in ("use_sim_time", "autostart") if name in chosen}
     if given["camera"]:
         camera = {"device": ParameterValue(given["camera"], value_type=str), **shared}
-        topics = [("camera/image_raw", given["image_topic"])] if given["image_topic"] else []
+        if given["calibration"]:
+            camera["source.calibration"] = ParameterValue(given["calibration"].split(",")[0], value_type=str)
+        image = given["image_topic"].split(",")[0].strip() or "camera/image_raw"  # the device is the first camera
+        info = given["camera_info_topic"].split(",")[0].strip() or str(PurePosixPath(image).with_name("camera_info"))
+        topics = [("camera/image_raw", image), ("camera/camera_info", info)]
         started.append(node("camera_node", [given["camera_params_file"], camera], topics))
     if is_on(context, "rviz"):
         view = {"arguments": ["-d", str(CONFIG / "duskloc.rviz")], "remappings": tf}

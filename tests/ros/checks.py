@@ -7,6 +7,8 @@ from pathlib import Path
 from time import sleep
 
 import numpy as np
+from rcl_interfaces.srv import SetParameters
+from rclpy.parameter import Parameter
 from rclpy.qos import qos_profile_system_default
 from std_msgs.msg import Bool
 from tf2_msgs.msg import TFMessage
@@ -95,3 +97,8 @@ def listen_to_lock(robot):
     """Gives a function that waits for the lock to say that. As twist_mux does, it uses the system's default QoS."""
     messages = robot.listen(Bool, "duskloc/lock", qos_profile_system_default)
     return lambda locked: wait_for(lambda: next_of(messages).data == locked)
+
+
+def set_parameter(robot, name, value, node="duskloc"):
+    parameter = Parameter(name, value=value).to_parameter_msg()
+    return robot.call(SetParameters, f"{node}/set_parameters", parameters=[parameter]).results[0]

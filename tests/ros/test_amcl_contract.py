@@ -172,10 +172,10 @@ def test_topics_to_look_at(robot, map_folder, drive):
     robot.start_stages("separate", {"map": map_folder})
     robot.await_localizer()
     enhanced = f"{robot.namespace}/duskloc/enhanced/image"
-    assert wait_for(lambda: robot.node.count_subscribers(enhanced)) == 1
+    assert not robot.node.count_subscribers(enhanced)
     kinds = {"matches": Image, "keyframes": PoseArray, "landmarks": PointCloud2, "path": Path}
     seen = {name: robot.listen(kind, f"duskloc/{name}") for name, kind in kinds.items()}
-    wait_for(lambda: robot.node.count_subscribers(enhanced) == 2 and seen["keyframes"] and seen["landmarks"])
+    wait_for(lambda: robot.node.count_subscribers(enhanced) == 1 and seen["keyframes"] and seen["landmarks"])
     robot.meet()
     # The two nodes find each other's image topic in their own time.
     standing = (replace(drive[0], stamp=drive[0].stamp + step * SECOND // 10) for step in count())

@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from ament_index_python.packages import get_package_share_path, get_packages_with_prefixes
@@ -71,6 +72,8 @@ def launch(ros, tmp_path):
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
                 raise
+        with suppress(ProcessLookupError):  # a launch that fails half way leaves its nodes behind
+            os.killpg(process.pid, signal.SIGKILL)
     print(launch.output())
 
 

@@ -1,27 +1,26 @@
 """Starting, stopping, changing parameters, and coming back."""
 
 import json
-import shutil
 import signal
-from dataclasses import replace
 
 import pytest
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
-from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
-from rclpy.parameter import Parameter
+from rcl_interfaces.srv import DescribeParameters, GetParameters
 
-from checks import assert_localized, assert_near, assert_stopped, keep_asking, listen_to_corrections, next_of, said
-from duskloc import load_config, sim
-from duskloc.geometry import planar_pose, pose_from_tum
-from duskloc.mapping import build_map
-from duskloc_ros.convert import pose_from
+from checks import (
+    assert_localized,
+    assert_near,
+    assert_stopped,
+    base_of,
+    keep_asking,
+    listen_to_corrections,
+    next_of,
+    said,
+    set_parameter,
+)
+from duskloc.geometry import pose_from_tum
 from duskloc_ros.harness import wait_for
-
-
-def set_parameter(robot, name, value, node="duskloc"):
-    parameter = Parameter(name, value=value).to_parameter_msg()
-    return robot.call(SetParameters, f"{node}/set_parameters", parameters=[parameter]).results[0]
 
 
 def test_a_lifecycle_manager_can_drive_it(robot, start, drive):
@@ -48,27 +47,14 @@ def test_a_lifecycle_manager_can_drive_it(robot, start, drive):
         assert change(Transition.TRANSITION_CLEANUP) == "unconfigured"
 
 
-def test_the_map_changes_without_a_restart_and_a_bad_change_is_refused(robot, start, building, drive, tmp_path):
-    shift = planar_pose(10, 0, 0)
-    survey = sim.survey(building, sim.pinhole(320, 240))
-    moved = [replace(sample, map_from_camera=shift @ sample.map_from_camera) for sample in survey]
-    build_map(moved, tmp_path / "moved", load_config("default", {"features": {"keypoints": 777}}))
+def test_a_change_that_does_not_load_is_refused_and_parameters_are_described(robot, start, drive, tmp_path):
     start()
     for name, value, reason in (("map", str(tmp_path), "map"), ("localize.candidates", 0, "localize.candidates")):
         result = set_parameter(robot, name, value)
         assert not result.successful and reason in result.reason
     assert_localized(robot.ask(drive[0]), drive[0])
-
-    assert set_parameter(robot, "map", str(tmp_path / "moved")).successful
-    said(robot, "moved", key="map")
-    robot.await_localizer()
-    assert_near(pose_from(robot.ask(drive[1]).camera.pose), shift @ drive[1].map_from_camera)
-    names = ["features.keypoints"]
-    assert robot.call(GetParameters, "duskloc/get_parameters", names=names).values[0].integer_value == 777
-    assert (
-        "keypoints"
-        in robot.call(DescribeParameters, "duskloc/describe_parameters", names=names).descriptors[0].description
-    )
+    described = robot.call(DescribeParameters, "duskloc/describe_parameters", names=["features.keypoints"])
+    assert "keypoints" in described.descriptors[0].description
 
 
 @pytest.mark.parametrize(
@@ -89,6 +75,7 @@ def test_a_change_that_loads_but_cannot_be_connected_is_undone(robot, map_folder
         ({"map": ""}, "the parameter `map` must name"),
         ({"transform_tolerence": 1.0}, "transform_tolerence"),
         ({"source.image_topic": "image"}, "source.image_topic"),
+        ({"image_topic": "camera/left,camera/right"}, "two cameras share a topic"),
         ({"features.method": "orb"}, "duskloc map rebuild"),
     ],
 )
@@ -99,13 +86,13 @@ def test_a_bad_start_is_one_line_and_a_failure(start, parameters, reason):
     assert reason in error
 
 
-def test_a_killed_node_resumes_from_its_saved_pose_but_not_on_another_map(robot, start, map_folder, drive, tmp_path):
+def test_a_killed_node_resumes_from_its_saved_pose_but_not_on_another_map(robot, start, drive, tmp_path):
     file = tmp_path / "state" / "pose.json"
     saving = {"save_pose": True, "saved_pose_file": file}
     node = start(saving)
     robot.ask(drive[0])
     wait_for(file.exists)
-    assert_near(pose_from_tum(json.loads(file.read_text())["map_from_camera"]), drive[0].map_from_camera)
+    assert_near(pose_from_tum(json.loads(file.read_text())["pose"]), base_of(drive[0]))
     node.process.kill()
 
     robot.reports.clear()
@@ -113,11 +100,12 @@ def test_a_killed_node_resumes_from_its_saved_pose_but_not_on_another_map(robot,
     said(robot, "restored", key="initial_pose")
     assert_localized(keep_asking(robot, drive[9]), drive[9])  # the killed node lingers in the graph
     assert node.stop() == 0
-    assert_near(pose_from_tum(json.loads(file.read_text())["map_from_camera"]), drive[9].map_from_camera)
+    assert_near(pose_from_tum(json.loads(file.read_text())["pose"]), base_of(drive[9]))
 
     robot.reports.clear()
-    start(saving | {"map": shutil.copytree(map_folder, tmp_path / "other")}, wait=False)
-    assert "initial_pose" not in said(robot, "other", key="map")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"map": "another"}))
+    start(saving, wait=False)
+    assert "initial_pose" not in said(robot, "initializing", key="state")
 
 
 def test_repeated_ctrl_c_in_the_middle_of_work_exits_cleanly(robot, start, drive):

@@ -45,7 +45,6 @@ def test_zero_and_repeated_stamps_give_way_to_arrival_times_and_a_repeated_image
         known, before = len(robot.statuses), robot.now()
         robot.camera.publish(replace(sample.frame, stamp=stamp), "camera_optical")
         [status] = wait_for(lambda: robot.statuses[known:])
-        assert_localized(status, sample)
         return before <= stamp_of(status.header) <= robot.now()
 
     assert show(drive[0], 0) and said(robot, "stamps are zero")

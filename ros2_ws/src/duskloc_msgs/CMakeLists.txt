@@ -7,7 +7,7 @@ find_package(geometry_msgs REQUIRED)
 find_package(sensor_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
-rosidl_generate_interfaces(${PROJECT_NAME} msg/Features.msg msg/Status.msg
+rosidl_generate_interfaces(${PROJECT_NAME} msg/Features.msg msg/Frame.msg msg/Status.msg
   DEPENDENCIES geometry_msgs sensor_msgs std_msgs)
 
 ament_export_dependencies(rosidl_default_runtime)

@@ -2,6 +2,9 @@
 
 std_msgs/Header header              # the image's capture stamp and optical frame
 sensor_msgs/CameraInfo camera       # of the image as it arrived; K is zero when there is no calibration
+geometry_msgs/Pose offset           # these three as in Frame
+string camera_name
+float64 exposures 1.0
 string extractor                    # the method and its model's hash; it must be the map's
 
 float32[] place                     # of unit length, for retrieval

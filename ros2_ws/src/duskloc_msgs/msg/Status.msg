@@ -3,10 +3,12 @@
 string INITIALIZING=initializing    # no pose yet
 string TRACKING=tracking            # this image gave a pose
 string COASTING=coasting            # the pose is carried over from earlier images
+string OFF_MAP=off_map              # the map has no such view; odometry and vision carry the pose
 string AMBIGUOUS=ambiguous          # the view fits more than one place
 string LOST=lost
 
 std_msgs/Header header              # the image's capture stamp, and the map's frame
+string camera_name                  # the image's topic, on a robot with several cameras
 string state
 string reason                       # why this image gave no fix; empty when it did
 

@@ -1,11 +1,12 @@
 """ROS messages to duskloc's types and back."""
 
 from array import array
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from builtin_interfaces.msg import Time
 from duskloc_msgs.msg import Features as FeaturesMessage
+from duskloc_msgs.msg import Frame as FrameMessage
 from duskloc_msgs.msg import Status
 from geometry_msgs.msg import Point, PoseWithCovariance, Quaternion, Transform, TransformStamped, Vector3
 from geometry_msgs.msg import Pose as PoseMessage
@@ -15,12 +16,19 @@ from std_msgs.msg import Header
 from duskloc.calibration import Calibration, camera_info_fields
 from duskloc.camera import Camera
 from duskloc.errors import DusklocError
-from duskloc.geometry import Pose, pose_from_tum, tum_from_pose
+from duskloc.geometry import Pose, invert, move_covariance, pose_from_tum, tum_from_pose
 from duskloc.images import decode_compressed, decode_raw, encoding_of
-from duskloc.transforms import SECOND
-from duskloc.types import Estimate, Features
+from duskloc.transforms import SECOND, tum_values
+from duskloc.types import Estimate, Features, Frame
 
 LEAST_VARIANCE = 1e-8  # filters read zero as "unknown" or divide by it
+
+
+class Viewpoint(NamedTuple):
+    """Where on the robot an image was taken from."""
+
+    frame_id: str
+    optical_from_camera: Pose | None = None  # None where the camera is that frame itself
 
 
 def stamp_of(header: Header) -> int:
@@ -58,11 +66,41 @@ def camera_message(camera: Camera | None, header: Header) -> CameraInfo:
     return CameraInfo(header=header, **(camera_info_fields(camera) if camera else {}))
 
 
-def features_message(features: Features, frame_id: str) -> FeaturesMessage:
-    header = make_header(features.stamp, frame_id)
+def _origin_fields(content: Frame | Features, viewpoint: Viewpoint, header: Header) -> dict[str, Any]:
+    offset = viewpoint.optical_from_camera
+    return {
+        "camera": camera_message(content.camera, header),
+        "offset": PoseMessage() if offset is None else pose_message(offset),
+        "camera_name": content.camera_name,
+        "exposures": float(content.exposures),
+    }
+
+
+def _origin_from(message: FrameMessage | FeaturesMessage) -> dict[str, Any]:
+    calibration = Calibration.from_message(message.camera)
+    camera = calibration.camera_for(message.camera.width, message.camera.height) if calibration else None
+    return {"camera": camera, "camera_name": message.camera_name, "exposures": message.exposures}
+
+
+def viewpoint_of(message: FrameMessage | FeaturesMessage) -> Viewpoint:
+    header = message.image.header if isinstance(message, FrameMessage) else message.header
+    return Viewpoint(header.frame_id, None if message.offset == PoseMessage() else pose_from(message.offset))
+
+
+def frame_message(frame: Frame, viewpoint: Viewpoint) -> FrameMessage:
+    header = make_header(frame.stamp, viewpoint.frame_id)
+    return FrameMessage(image=image_message(frame.image, header), **_origin_fields(frame, viewpoint, header))
+
+
+def frame_from(message: FrameMessage) -> Frame:
+    return Frame(stamp_of(message.image.header), image_from(message.image), **_origin_from(message))
+
+
+def features_message(features: Features, viewpoint: Viewpoint) -> FeaturesMessage:
+    header = make_header(features.stamp, viewpoint.frame_id)
     return FeaturesMessage(
         header=header,
-        camera=camera_message(features.camera, header),
+        **_origin_fields(features, viewpoint, header),
         extractor=features.extractor,
         place=packed(features.place.astype(np.float32), "f"),
         keypoints=packed(features.keypoints.astype(np.float32), "f"),
@@ -81,11 +119,10 @@ def features_from(message: FeaturesMessage) -> Features:
     count = len(message.keypoints) // 2
     if (len(message.keypoints), len(message.descriptors)) != (2 * count, count * message.descriptor_length):
         raise DusklocError("a Features message does not have one descriptor for each keypoint")
-    calibration = Calibration.from_message(message.camera)
     descriptors = np.frombuffer(message.descriptors, np.uint8 if message.binary else np.int8)
     return Features(
         stamp=stamp_of(message.header),
-        camera=calibration.camera_for(message.camera.width, message.camera.height) if calibration else None,
+        **_origin_from(message),
         extractor=message.extractor,
         place=np.frombuffer(message.place, np.float32),
         keypoints=np.frombuffer(message.keypoints, np.float32).reshape(count, 2),
@@ -99,19 +136,7 @@ def features_from(message: FeaturesMessage) -> Features:
 
 
 def pose_from(message: PoseMessage | Transform) -> Pose:
-    p, q = _parts(message)
-    values = np.array([p.x, p.y, p.z, q.x, q.y, q.z, q.w])
-    if not np.isfinite(values).all():
-        raise DusklocError("it holds NaN or infinity")
-    if abs((length := np.linalg.norm(values[3:])) - 1) > 0.1:
-        raise DusklocError(f"its quaternion has length {length:.2g}, not 1")
-    return pose_from_tum(values)
-
-
-def _parts(message: PoseMessage | Transform) -> tuple[Any, Quaternion]:
-    if isinstance(message, Transform):
-        return message.translation, message.rotation
-    return message.position, message.orientation
+    return pose_from_tum(tum_values(message))
 
 
 def pose_message(pose: Pose) -> PoseMessage:
@@ -131,11 +156,20 @@ def transform_message(parent: str, child: str, stamp: int, parent_from_child: Po
     return TransformStamped(header=make_header(stamp, parent), child_frame_id=child, transform=transform)
 
 
-def status_message(estimate: Estimate, frame_id: str) -> Status:
-    header = make_header(estimate.stamp, frame_id)
+def moved_pose_message(pose: Pose, covariance: np.ndarray, body_from_camera: Pose | None) -> PoseWithCovariance:
+    """From the camera's pose, that of a body which carries it."""
+    if body_from_camera is None:
+        return uncertain_pose_message(pose, covariance)
+    body = pose @ invert(body_from_camera)
+    return uncertain_pose_message(body, move_covariance(covariance, pose, body))
+
+
+def status_message(estimate: Estimate, map_frame: str, viewpoint: Viewpoint) -> Status:
+    header = make_header(estimate.stamp, map_frame)
     status = Status(header=header, state=estimate.state.value, reason=estimate.reason, keyframe=-1)
     if estimate.map_from_camera is not None and estimate.covariance is not None:
-        status.has_pose, status.camera = True, uncertain_pose_message(estimate.map_from_camera, estimate.covariance)
+        status.has_pose = True
+        status.camera = moved_pose_message(estimate.map_from_camera, estimate.covariance, viewpoint.optical_from_camera)
     if fix := estimate.fix:
         status.inliers, status.keyframe, status.is_keyframe_pose = fix.inliers, int(fix.keyframe), fix.is_keyframe_pose
     return status

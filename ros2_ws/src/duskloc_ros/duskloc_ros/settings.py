@@ -1,8 +1,9 @@
 """The nodes' own parameters. Those of `duskloc.Config` join them under their dotted names."""
 
 from pathlib import Path
+from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from duskloc.config import Config
 from duskloc.config.section import Section
@@ -10,8 +11,13 @@ from duskloc.config.section import Section
 # The rest of `source` is about recordings, and `mapping` about building maps.
 STAGE_SECTIONS = (
     *(f"{name}." for name in Config.model_fields if name not in ("source", "mapping")),
-    *("source.calibration", "source.camera", "source.rectified"),
+    *("source.calibration", "source.camera", "source.rectified", "source.stereo_frame", "source.mounting"),
 )
+
+
+def listed(names: str | None) -> list[str]:
+    """A setting that has a value for each camera holds them with commas between."""
+    return [name.strip() for name in names.split(",")] if names else []
 
 
 class NodeSettings(Section):
@@ -34,6 +40,13 @@ class InitialPose(Section):
     """Radians."""
 
 
+class Record(Section):
+    folder: Path | None = None
+    """Record the frames worth learning from into this folder, for `duskloc map add`."""
+    megabytes: float = Field(1000.0, gt=0)
+    """The most that the folder may hold. Recording pauses there, and deletes nothing."""
+
+
 class StageSettings(NodeSettings):
     """One set for all stages, so that one YAML file serves the separate nodes and the single one."""
 
@@ -42,13 +55,13 @@ class StageSettings(NodeSettings):
     preset: str | None = None
     """A named set of settings in place of the map's own."""
     image_topic: str = Field("camera/image_raw", min_length=1)
-    """`Image` or `CompressedImage`. When only its `/compressed` subtopic is published, that is used."""
+    """`Image` or `CompressedImage`; a list for several cameras. If only `/compressed` is published, that is used."""
     reliable_images: bool = False
     """Subscribe reliably from the start. Otherwise the QoS is sensor data, until images are seen to be lost."""
     camera_info_topic: str | None = None
-    """By default, `camera_info` beside the image topic."""
+    """One for each camera. By default, `camera_info` beside the image topic."""
     camera_frame_id: str | None = None
-    """The camera's optical frame, for drivers whose images name another or none."""
+    """Each camera's optical frame, for drivers whose images name another or none."""
     time_offset: float = Field(0.0, ge=-86400, le=86400)
     """Seconds added to each image's stamp to give its capture time on the odometry's clock."""
     global_frame_id: str = Field("map", min_length=1)
@@ -76,6 +89,12 @@ class StageSettings(NodeSettings):
     """Save the pose while running, and start from it the next time."""
     saved_pose_file: Path | None = None
     """By default `$ROS_HOME/duskloc/NAMESPACE/pose.json`."""
+    record: Record = Record()
+
+    @field_validator("image_topic", "camera_info_topic", "camera_frame_id", mode="before")
+    @classmethod
+    def _join(cls, value: Any) -> Any:
+        return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
 class CameraSettings(NodeSettings):

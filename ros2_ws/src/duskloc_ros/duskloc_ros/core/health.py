@@ -1,6 +1,7 @@
 """What a node says of itself on /diagnostics. Any thread may write to it."""
 
 from collections import Counter
+from copy import copy
 from threading import Lock
 from time import monotonic
 
@@ -12,7 +13,7 @@ QUIET = 10.0  # seconds between log lines on one subject
 
 class Health:
     def __init__(self, logger: RcutilsLogger) -> None:
-        self._logger = logger
+        self._logger, self._prefix = logger, ""
         self._lock = Lock()
         self._values: dict[str, object] = {}
         self._counts: Counter[str] = Counter()
@@ -21,9 +22,15 @@ class Health:
         self._logged: dict[str, tuple[float, str]] = {}
         self._reported = monotonic()
 
+    def of(self, camera: str) -> "Health":
+        """Writes to the same report, with the camera's name before each value and problem."""
+        part = copy(self)
+        part._prefix = f"{camera}: " if camera else ""
+        return part
+
     def set(self, **values: object) -> None:
         with self._lock:
-            self._values.update(values)
+            self._values.update({self._prefix + key: value for key, value in values.items()})
 
     def count(self, name: str, by: int = 1, rate: bool = False) -> None:
         with self._lock:
@@ -33,6 +40,7 @@ class Health:
 
     def problem(self, subject: str, text: str, serious: bool = False) -> None:
         """Stands until it is replaced; empty text clears it."""
+        subject, text = self._prefix + subject, text and self._prefix + text
         with self._lock:
             if not text:
                 self._problems.pop(subject, None)

@@ -9,6 +9,7 @@ import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import InvalidHandle
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.expand_topic_name import expand_topic_name
 from rclpy.impl.implementation_singleton import rclpy_implementation
@@ -22,7 +23,7 @@ from duskloc.maps import Map
 from duskloc.runtime import devices_in_use, limit_threads
 from duskloc_ros.core import parameters
 from duskloc_ros.core.wiring import Wiring
-from duskloc_ros.settings import STAGE_SECTIONS, NodeSettings, StageSettings
+from duskloc_ros.settings import STAGE_SECTIONS, NodeSettings, StageSettings, listed
 
 Connect = Callable[[Wiring], None]
 SUCCESS, FAILURE = TransitionCallbackReturn.SUCCESS, TransitionCallbackReturn.FAILURE
@@ -61,6 +62,8 @@ class ManagedNode(LifecycleNode):
             while not stop.is_set():
                 try:
                     executor.spin_once()
+                except InvalidHandle:  # Humble raises it for what one callback has destroyed before another's turn
+                    continue
                 except rclpy_implementation.RCLError as error:  # such as a request to activate an active node
                     node.get_logger().error(str(error), throttle_duration_sec=1.0)
             return 1 if node.failure else 0
@@ -98,7 +101,7 @@ class ManagedNode(LifecycleNode):
 
     def on_activate(self, state: LifecycleState | None) -> TransitionCallbackReturn:
         try:
-            self._wire(eager=False)
+            self._wire(replacing=state is None)
         except Exception as error:
             return self.fail(error)
         return SUCCESS
@@ -116,8 +119,8 @@ class ManagedNode(LifecycleNode):
 
     def _load(self, given: dict[str, Any]) -> _Loaded:
         settings, overrides = parameters.split(given, self.settings_model, self.sections)
-        for name, topic in settings:
-            if name.endswith("_topic") and topic:
+        for name, topics in settings:
+            for topic in filter(None, listed(topics) if name.endswith("_topic") else ()):
                 self._check_topic(name, topic)
         folder, preset = getattr(settings, "map", None), getattr(settings, "preset", None)
         map_ = Map.open(folder.expanduser()) if folder else None
@@ -135,10 +138,10 @@ class ManagedNode(LifecycleNode):
         except ValueError as error:
             raise DusklocError(f"bad parameter {name}: {topic!r} is not a valid topic name") from error
 
-    def _wire(self, eager: bool) -> None:
+    def _wire(self, replacing: bool) -> None:
         assert self._loaded
         self._wiring.close()
-        self._wiring, self._active = Wiring(self, eager), False
+        self._wiring, self._active = Wiring(self, self._wiring if replacing else None), False
         try:
             self._loaded.connect(self._wiring)
         except Exception:
@@ -158,7 +161,7 @@ class ManagedNode(LifecycleNode):
             else:
                 parameters.split(given, self.settings_model, self.sections)
             if active:
-                self._wire(eager=True)
+                self._wire(replacing=True)
         except Exception as error:
             if loaded:
                 self._use(loaded)

@@ -16,12 +16,15 @@ from rclpy.timer import Timer
 from duskloc.errors import DusklocError
 from duskloc_ros.core.health import Health
 
+IMAGE, INFO = "camera/image_raw", "camera/camera_info"
+ENHANCED_FRAME = "duskloc/enhanced/frame"
 ENHANCED_IMAGE = "duskloc/enhanced/image"
 ENHANCED_INFO = "duskloc/enhanced/camera_info"
 FEATURES = "duskloc/features"
 STATUS = "duskloc/status"
 
 NEWEST = QoSProfile(depth=2)  # reliable, as one lost fragment loses a large message; shallow, so that none grows old
+NEWEST_OF_EACH = QoSProfile(depth=6)  # for a topic that several cameras share
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 TF = QoSProfile(depth=100)
 TF_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -30,10 +33,11 @@ TF_STATIC = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 class Wiring(ExitStack):
     """Things end in reverse order, so a thread that is started last stops before what it uses."""
 
-    def __init__(self, node: Node, eager: bool = False) -> None:
-        """An `eager` one puts nothing off, so that whoever changed a parameter hears of every fault."""
+    def __init__(self, node: Node, replaces: "Wiring | None" = None) -> None:
+        """One that `replaces` another after a change of parameters inherits its `memory`."""
         super().__init__()
-        self.node, self._eager = node, eager
+        self.node, self._is_replacement = node, replaces is not None
+        self.memory: dict[str, Any] = replaces.memory if replaces else {}
         self.health = Health(node.get_logger())
 
     def now(self) -> int:
@@ -67,15 +71,15 @@ class Wiring(ExitStack):
         self.callback(self.node.destroy_timer, timer)
         return timer
 
-    def once_wanted(self, output: Publisher, start: Callable[[], object]) -> None:
-        """Calls `start` when `output` first has a subscriber, so a chain takes no image until all of it is joined."""
-        if self._eager:
+    def once_wanted(self, start: Callable[[], object], *outputs: Publisher) -> None:
+        """Calls `start` when an output first has a subscriber, so a chain takes no image until all of it is joined."""
+        if self._is_replacement:  # whoever changed a parameter must hear of every fault
             start()
             return
 
         def check() -> None:
-            wanted = output.get_subscription_count()
-            self.health.set(state="running" if wanted else f"waiting for a subscriber to {output.topic_name}")
+            wanted = any(output.get_subscription_count() for output in outputs)
+            self.health.set(state="running" if wanted else f"waiting for a subscriber to {outputs[0].topic_name}")
             if wanted:
                 timer.cancel()
                 try:

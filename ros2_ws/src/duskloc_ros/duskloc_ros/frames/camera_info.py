@@ -6,7 +6,6 @@ from rclpy.qos import DurabilityPolicy, qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo
 
 from duskloc.calibration import Calibration
-from duskloc.camera import Camera
 from duskloc.errors import DusklocError
 from duskloc_ros.core.wiring import LATCHED, Wiring
 
@@ -14,22 +13,22 @@ FIRST_WAIT = 0.5  # seconds that the first image waits for the CameraInfo that w
 
 
 class CameraInfoInput:
-    def __init__(self, wiring: Wiring, topic: str, calibration: Calibration | None, rectified: bool) -> None:
-        self._wiring, self._topic, self._rectified = wiring, topic, rectified
+    def __init__(self, wiring: Wiring, topic: str, calibration: Calibration | None) -> None:
+        self._wiring, self._topic = wiring, topic
         self._calibration, self._from_file = calibration, calibration is not None
         self._heard, self._latched = Event(), False
         self.received = 0
-        self.missing = f"no CameraInfo has arrived on {wiring.node.resolve_topic_name(topic)}"
+        self.missing = f"no CameraInfo has arrived on {topic}"
         if self._from_file:
             self._heard.set()
         wiring.subscribe(CameraInfo, topic, self._receive, qos_profile_sensor_data)
         wiring.every(0.5, self._ask_for_latched)
 
-    def camera_for(self, width: int, height: int) -> Camera | None:
+    def calibration(self) -> Calibration | None:
         """None while uncalibrated; `missing` then says why."""
         if not self._heard.wait(FIRST_WAIT):
             self._heard.set()
-        return self._calibration.camera_for(width, height, self._rectified) if self._calibration else None
+        return self._calibration
 
     def _receive(self, message: CameraInfo) -> None:
         self.received += 1
@@ -41,7 +40,7 @@ class CameraInfoInput:
         except DusklocError as error:
             fault = str(error)
         if not self._calibration:
-            self.missing = f"the CameraInfo on {self._wiring.node.resolve_topic_name(self._topic)} is unusable: {fault}"
+            self.missing = f"the CameraInfo on {self._topic} is unusable: {fault}"
         self._heard.set()
 
     def _ask_for_latched(self) -> None:

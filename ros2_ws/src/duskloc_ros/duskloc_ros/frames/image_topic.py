@@ -7,6 +7,7 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from duskloc_ros.core.wiring import NEWEST, Wiring
 from duskloc_ros.frames.camera_info import CameraInfoInput
+from duskloc_ros.frames.cameras import CameraSetup
 
 KINDS = {"sensor_msgs/msg/Image": Image, "sensor_msgs/msg/CompressedImage": CompressedImage}
 EVIDENCE = 6  # CameraInfo messages over which lost images are judged
@@ -22,13 +23,13 @@ class ImageTopic:
     def __init__(
         self,
         wiring: Wiring,
-        topic: str,
+        camera: CameraSetup,
         info: CameraInfoInput,
         receive: Callable[[Image | CompressedImage], None],
         reliable: bool,
     ) -> None:
         self._wiring, self._node, self._info, self._deliver = wiring, wiring.node, info, receive
-        self._topic = topic
+        self._topic, self._health = camera.topic, wiring.health.of(camera.name)
         self._images, self._infos_before = 0, 0
         self._subscription = wiring.enter_context(Wiring(wiring.node))
         self._subscribe(self._topic, Image, reliable)
@@ -52,7 +53,7 @@ class ImageTopic:
         self._subscription.close()
         self._subscription.subscribe(kind, topic, self._receive, qos)
         self._choice = topic, kind, reliable
-        self._wiring.health.set(topic=topic, qos="reliable" if reliable else "best effort")
+        self._health.set(topic=topic, qos="reliable" if reliable else "best effort")
 
     def _receive(self, message: Image | CompressedImage) -> None:
         self._images += 1

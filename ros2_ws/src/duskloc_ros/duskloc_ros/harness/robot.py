@@ -15,10 +15,9 @@ from rclpy.qos import QoSProfile
 from duskloc.types import Sample
 from duskloc_ros.convert import stamp_of
 from duskloc_ros.core.discovery import handshake
-from duskloc_ros.core.wiring import STATUS, Wiring
+from duskloc_ros.core.wiring import IMAGE, INFO, STATUS, Wiring
 from duskloc_ros.frames.output import FrameOutput
 from duskloc_ros.harness.program import Program
-from duskloc_ros.nodes.camera import IMAGE, INFO
 from duskloc_ros.settings import CameraSettings
 from duskloc_ros.sources.transform_output import TransformOutput
 

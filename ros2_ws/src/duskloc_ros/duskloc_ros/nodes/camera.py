@@ -10,14 +10,12 @@ from duskloc.sequences import open_sequence
 from duskloc.transforms import SECOND
 from duskloc.types import Frame
 from duskloc_ros.core.managed import Connect, ManagedNode
-from duskloc_ros.core.wiring import Wiring
-from duskloc_ros.frames.input import read_calibration
+from duskloc_ros.core.wiring import IMAGE, INFO, Wiring
+from duskloc_ros.frames.cameras import read_calibration
 from duskloc_ros.frames.output import FrameOutput
-from duskloc_ros.settings import CameraSettings
+from duskloc_ros.settings import CameraSettings, listed
 from duskloc_ros.sources.device import capture
 from duskloc_ros.sources.playback import Playback
-
-IMAGE, INFO = "camera/image_raw", "camera/camera_info"
 
 
 class CameraNode(ManagedNode):
@@ -27,12 +25,12 @@ class CameraNode(ManagedNode):
 
     def load(self, settings: CameraSettings, config: Config, map_: Map | None) -> Connect:
         if settings.recording is None:
-            calibration = read_calibration(config)
+            calibration = read_calibration(config.source)
             return lambda wiring: self._film(wiring, settings, calibration)
         samples = open_sequence(settings.recording.expanduser(), config.source)
 
         def connect(wiring: Wiring) -> None:
-            playback = Playback(wiring, settings, FrameOutput(wiring, IMAGE, INFO))
+            playback = Playback(wiring, settings, listed(config.source.image_topic))
             self._start(wiring, lambda stop: playback.play(samples, stop))
 
         return connect

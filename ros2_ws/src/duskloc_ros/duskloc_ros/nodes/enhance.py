@@ -1,13 +1,18 @@
-"""The first stage alone: camera images in, brightened images out."""
+"""The first stage alone: camera images in, brightened frames out."""
+
+from duskloc_msgs.msg import Frame as FrameMessage
 
 from duskloc.config import Config
 from duskloc.enhance import make_enhancer
 from duskloc.maps import Map
 from duskloc.types import Frame
+from duskloc_ros.convert import Viewpoint, frame_message
 from duskloc_ros.core.managed import Connect, ManagedNode
-from duskloc_ros.core.wiring import ENHANCED_IMAGE, ENHANCED_INFO, Wiring
-from duskloc_ros.frames.input import FrameInput, read_calibration
-from duskloc_ros.frames.output import FrameOutput
+from duskloc_ros.core.wiring import ENHANCED_FRAME, NEWEST_OF_EACH, Wiring
+from duskloc_ros.frames.cameras import read_cameras
+from duskloc_ros.frames.enhancement import Enhancement
+from duskloc_ros.frames.input import take_frames
+from duskloc_ros.frames.robot_frames import RobotFrames
 from duskloc_ros.settings import StageSettings
 
 
@@ -15,16 +20,22 @@ class EnhanceNode(ManagedNode):
     name = "duskloc_enhance"
 
     def load(self, settings: StageSettings, config: Config, map_: Map | None) -> Connect:
-        enhance, calibration = make_enhancer(config), read_calibration(config)
+        enhancer, cameras = make_enhancer(config), read_cameras(self, settings, config)
 
         def connect(wiring: Wiring) -> None:
-            output = FrameOutput(wiring, ENHANCED_IMAGE, ENHANCED_INFO)
+            enhance = Enhancement(wiring, settings, enhancer, RobotFrames(wiring, settings, config))
+            publisher = wiring.publisher(FrameMessage, ENHANCED_FRAME, NEWEST_OF_EACH)
 
-            def work(frame: Frame, frame_id: str) -> None:
-                output.publish(enhance(frame), frame_id)
+            def work(frame: Frame, viewpoint: Viewpoint) -> None:
+                enhanced = enhance(frame, viewpoint)
+                if publisher.get_subscription_count():
+                    publisher.publish(frame_message(enhanced, viewpoint))
+                enhance.show(frame, enhanced, viewpoint)
 
             wiring.health.set(method=config.enhance.method)
-            wiring.once_wanted(output.image, lambda: FrameInput(wiring, settings, config, calibration, work))
+            wiring.once_wanted(
+                lambda: take_frames(wiring, settings, config, cameras, work), publisher, enhance.output.image
+            )
 
         return connect
 

@@ -7,15 +7,17 @@ import numpy as np
 from duskloc_msgs.msg import Features
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import Image
+from std_msgs.msg import Header
 
 from duskloc.config import Config
-from duskloc.localize import Localizer
 from duskloc.maps import Map
-from duskloc_ros.convert import features_from, image_from, stamp_of
+from duskloc_ros.convert import features_from, image_from, viewpoint_of
 from duskloc_ros.core.managed import Connect, ManagedNode
-from duskloc_ros.core.newest import Newest
+from duskloc_ros.core.newest import work_on_stage
 from duskloc_ros.core.wiring import ENHANCED_IMAGE, FEATURES, NEWEST, Wiring
-from duskloc_ros.poses.localization import Localization, require_map
+from duskloc_ros.frames.robot_frames import RobotFrames
+from duskloc_ros.poses.live_map import LiveMap
+from duskloc_ros.poses.localization import Localization
 from duskloc_ros.settings import StageSettings
 
 
@@ -23,28 +25,18 @@ class LocalizeNode(ManagedNode):
     name = "duskloc_localize"
 
     def load(self, settings: StageSettings, config: Config, map_: Map | None) -> Connect:
-        known = require_map(map_)
-        localizer = Localizer(known, config)
+        live_map = LiveMap(map_, settings, config)
 
         def connect(wiring: Wiring) -> None:
-            localize = Localization(wiring, settings, config, known, localizer)
+            localize = Localization(wiring, settings, config, live_map, RobotFrames(wiring, settings, config))
             images = _ImagesToDrawOn(wiring, localize.views.matches)
 
             def work(message: Features) -> None:
-                known.require(message.extractor)
-                features = features_from(message)
-                localize(features, message.header.frame_id, images.at(features.stamp))
+                localize(features_from(message), viewpoint_of(message), images.of(message.header))
 
-            worker = Newest(wiring, work, self._explain_silence)
-            wiring.subscribe(Features, FEATURES, worker.put, NEWEST)
+            work_on_stage(wiring, Features, FEATURES, "feature", work)
 
         return connect
-
-    def _explain_silence(self) -> str:
-        topic = self.resolve_topic_name(FEATURES)
-        if self.count_publishers(topic):
-            return f"no features on {topic}: the feature node gets no images, or the link to it is down"
-        return f"no features on {topic}: the feature node is not running, or the link to it is down"
 
 
 class _ImagesToDrawOn:
@@ -56,8 +48,8 @@ class _ImagesToDrawOn:
         self._subscription, self._watched = wiring.enter_context(ExitStack()), False
         wiring.every(1.0, self._follow)
 
-    def at(self, stamp: int) -> np.ndarray | None:
-        return next((image_from(image) for image in tuple(self._images) if stamp_of(image.header) == stamp), None)
+    def of(self, header: Header) -> np.ndarray | None:
+        return next((image_from(image) for image in tuple(self._images) if image.header == header), None)
 
     def _follow(self) -> None:
         watched = self._matches.get_subscription_count() > 0

@@ -1,14 +1,19 @@
 """All three stages in one process, which spares two copies of each image."""
 
 from duskloc.config import Config
+from duskloc.enhance import make_enhancer
+from duskloc.features import Extractor
 from duskloc.maps import Map
-from duskloc.pipeline import Pipeline
 from duskloc.types import Frame
+from duskloc_ros.convert import Viewpoint
 from duskloc_ros.core.managed import Connect, ManagedNode
-from duskloc_ros.core.wiring import ENHANCED_IMAGE, ENHANCED_INFO, Wiring
-from duskloc_ros.frames.input import FrameInput, read_calibration
-from duskloc_ros.frames.output import FrameOutput
-from duskloc_ros.poses.localization import Localization, require_map
+from duskloc_ros.core.wiring import Wiring
+from duskloc_ros.frames.cameras import read_cameras
+from duskloc_ros.frames.enhancement import Enhancement
+from duskloc_ros.frames.input import take_frames
+from duskloc_ros.frames.robot_frames import RobotFrames
+from duskloc_ros.poses.live_map import LiveMap
+from duskloc_ros.poses.localization import Localization
 from duskloc_ros.settings import StageSettings
 
 
@@ -16,21 +21,23 @@ class PipelineNode(ManagedNode):
     name = "duskloc"
 
     def load(self, settings: StageSettings, config: Config, map_: Map | None) -> Connect:
-        known = require_map(map_)
-        pipeline, calibration = Pipeline(known, config), read_calibration(config)
+        live_map, cameras = LiveMap(map_, settings, config), read_cameras(self, settings, config)
+        enhancer, extract = make_enhancer(config), Extractor(config)
+        live_map.newest.map.require(extract.identity)
 
         def connect(wiring: Wiring) -> None:
-            enhanced = FrameOutput(wiring, ENHANCED_IMAGE, ENHANCED_INFO)
-            localize = Localization(wiring, settings, config, known, pipeline.localize)
+            frames = RobotFrames(wiring, settings, config)
+            enhance = Enhancement(wiring, settings, enhancer, frames)
+            localize = Localization(wiring, settings, config, live_map, frames)
 
             # Stage by stage, so that the odometry has until the features are found to reach the image's stamp.
-            def work(frame: Frame, frame_id: str) -> None:
-                frame = pipeline.enhance(frame)
-                localize(pipeline.extract(frame), frame_id, frame.image)
-                enhanced.publish(frame, frame_id)
+            def work(frame: Frame, viewpoint: Viewpoint) -> None:
+                enhanced = enhance(frame, viewpoint)
+                localize(extract(enhanced), viewpoint, enhanced.image)
+                enhance.show(frame, enhanced, viewpoint)
 
-            wiring.health.set(extractor=pipeline.extract.identity)
-            FrameInput(wiring, settings, config, calibration, work)
+            wiring.health.set(extractor=extract.identity)
+            take_frames(wiring, settings, config, cameras, work)
 
         return connect
 

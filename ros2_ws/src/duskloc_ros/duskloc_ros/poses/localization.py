@@ -5,7 +5,7 @@ from time import monotonic
 
 import numpy as np
 from duskloc_msgs.msg import Status
-from geometry_msgs.msg import PoseWithCovarianceStamped
+from geometry_msgs.msg import PoseWithCovariance, PoseWithCovarianceStamped
 from lifecycle_msgs.msg import State as LifecycleState
 from lifecycle_msgs.srv import GetState
 from rclpy.clock import JumpThreshold
@@ -15,27 +15,20 @@ from std_srvs.srv import Empty
 
 from duskloc.config import Config
 from duskloc.errors import DusklocError
-from duskloc.geometry import Pose, invert, move_covariance
-from duskloc.localize import Localizer
-from duskloc.maps import Map
+from duskloc.geometry import Pose, invert
 from duskloc.transforms import SECOND
 from duskloc.types import Estimate, Features, State
-from duskloc_ros.convert import make_header, status_message, uncertain_pose_message
+from duskloc_ros.convert import Viewpoint, moved_pose_message, status_message, uncertain_pose_message
 from duskloc_ros.core.wiring import LATCHED, STATUS, Wiring
 from duskloc_ros.frames.robot_frames import RobotFrames
 from duskloc_ros.poses.correction import Correction
 from duskloc_ros.poses.initial_pose import Hint, SavedPose, hint_from_message, hint_from_parameters
+from duskloc_ros.poses.live_map import LiveMap
 from duskloc_ros.poses.views import Views
 from duskloc_ros.settings import StageSettings
 
 SEEK = 5  # seconds by which /clock must jump ahead for it to count as a seek
 RESET = None  # among the requests, beside hints
-
-
-def require_map(map_: Map | None) -> Map:
-    if map_ is None:
-        raise DusklocError("the parameter `map` must name a map's folder; `duskloc map build` makes one")
-    return map_
 
 
 def _answer_active(request: GetState.Request, response: GetState.Response) -> GetState.Response:
@@ -47,21 +40,17 @@ class Localization:
     """Called on the worker's thread, which alone touches the localizer. The executor leaves it requests."""
 
     def __init__(
-        self, wiring: Wiring, settings: StageSettings, config: Config, map_: Map, localizer: Localizer
+        self, wiring: Wiring, settings: StageSettings, config: Config, live_map: LiveMap, frames: RobotFrames
     ) -> None:
-        self._wiring, self._health, self._settings, self._localizer = wiring, wiring.health, settings, localizer
+        self._wiring, self._health, self._settings, self._frames = wiring, wiring.health, settings, frames
+        self._live_map, self._version = live_map, live_map.newest
         self._tracking = config.localize.mode == "track"
-        self._frames = RobotFrames(wiring, settings)
-        self._correction = Correction(wiring, settings, self._frames)
-        self.views = Views(wiring, settings.global_frame_id, map_)
-        self._saved = SavedPose(wiring, settings, map_) if settings.save_pose else None
-        self._requests: deque[Hint | None] = deque([RESET])
+        self._correction = Correction(wiring, settings, frames)
+        self.views = Views(wiring, settings.global_frame_id, self._version.map)
+        self._saved = SavedPose(wiring, settings) if settings.save_pose else None
+        self._last: Hint | None = self._first_hint()
+        self._requests: deque[Hint | None] = deque([RESET, self._last])
         self._hint: Hint | None = None
-        if settings.set_initial_pose:
-            self._requests.append(hint_from_parameters(settings.initial_pose))
-        elif self._saved and (hint := self._saved.load()):
-            self._requests.append(hint)
-            self._health.set(initial_pose="restored from the last run")
         self._fixed: float | None = None
         self._corrected = "", 0  # by which camera, and at what stamp
 
@@ -75,17 +64,47 @@ class Localization:
             wiring.service(GetState, "amcl/get_state", _answer_active)
         wiring.every(0.5, self._report_fix_age)
         self._watch_clock()
-        self._health.set(state=State.INITIALIZING.value, fix_age_s="never", map=map_.folder)
+        self._health.set(state=State.INITIALIZING.value, fix_age_s="never")
+        wiring.callback(self._hand_over)
+        live_map.watch(wiring, self._reset)
 
-    def __call__(self, features: Features, camera_frame: str, image: np.ndarray | None) -> None:
-        odom_from_camera, base_from_camera = self._frames.at(camera_frame, features.stamp)
-        self._serve_requests(base_from_camera)
-        estimate = self._localizer(features, odom_from_camera, base_from_camera)
+    def __call__(self, features: Features, viewpoint: Viewpoint, image: np.ndarray | None) -> None:
+        odom_from_camera, base_from_camera = self._frames.at(viewpoint, features.stamp)
+        self._serve_requests()
+        localizer = self._version.localizer
+        if self._hint and (prior := self._hint.for_camera(features.stamp, odom_from_camera, base_from_camera)):
+            localizer.set_pose(*prior)
+            self._hint = None
+        estimate = localizer(features, odom_from_camera, base_from_camera)
+        status = status_message(estimate, self._settings.global_frame_id, viewpoint)
+        status.camera_name = features.camera_name
         if not self._requests:  # otherwise it has been disowned while it was worked out
+            self._last = Hint.of(estimate, odom_from_camera, base_from_camera)
             self._correct(estimate, features.camera_name, odom_from_camera, base_from_camera)
-            self._publish_poses(estimate, base_from_camera)
-        self._report(features, estimate)
+            self._publish_poses(estimate, status, base_from_camera)
+        self._report(features, status)
         self.views.show(features, estimate, base_from_camera, image)
+
+    def _first_hint(self) -> Hint | None:
+        """After a change of parameters the robot is where it last was, and no longer at its initial pose."""
+        settings, memory = self._settings, self._wiring.memory
+        if settings.set_initial_pose and memory.get("initial pose") != settings.initial_pose:
+            return hint_from_parameters(settings.initial_pose)
+        if memory.get("frames") == self._frames_in_use() and memory["last pose"]:
+            return memory["last pose"]
+        if self._saved and (hint := self._saved.load(self._version.map.identity)):
+            self._health.set(initial_pose="restored from the last run")
+            return hint
+        return None
+
+    def _hand_over(self) -> None:
+        settings, memory = self._settings, self._wiring.memory
+        memory["initial pose"] = settings.initial_pose if settings.set_initial_pose else None
+        memory["frames"], memory["last pose"] = self._frames_in_use(), self._last
+
+    def _frames_in_use(self) -> tuple[str | None, ...]:
+        settings = self._settings
+        return self._version.map.identity, settings.odom_frame_id, settings.base_frame_id, settings.odom_topic
 
     def _correct(self, estimate: Estimate, camera: str, odom_from_camera: Pose | None, mounting: Pose | None) -> None:
         if self._settings.odom_frame_id == self._settings.base_frame_id:
@@ -99,30 +118,26 @@ class Localization:
             self._correction.set(estimate.map_from_camera @ invert(odom_from_camera))
             self._corrected = camera, estimate.stamp
 
-    def _publish_poses(self, estimate: Estimate, base_from_camera: Pose | None) -> None:
-        header = make_header(estimate.stamp, self._settings.global_frame_id)
-
-        def publish(publisher: Publisher, camera: Pose, covariance: np.ndarray, mounting: Pose | None) -> None:
-            if mounting is not None:
-                pose = camera @ invert(mounting)
-                uncertain = uncertain_pose_message(pose, move_covariance(covariance, camera, pose))
-                publisher.publish(PoseWithCovarianceStamped(header=header, pose=uncertain))
-
-        if estimate.map_from_camera is None or estimate.covariance is None:
+    def _publish_poses(self, estimate: Estimate, status: Status, mounting: Pose | None) -> None:
+        if not self._last:
             return
-        publish(self._pose, estimate.map_from_camera, estimate.covariance, base_from_camera)
-        if estimate.fix and self._fix.get_subscription_count():
-            publish(self._fix, estimate.fix.map_from_camera, estimate.fix.covariance, base_from_camera)
-        if self._camera_pose.get_subscription_count():
-            publish(self._camera_pose, estimate.map_from_camera, estimate.covariance, np.eye(4))
-        if self._saved:
-            self._saved.keep(estimate.map_from_camera)
 
-    def _report(self, features: Features, estimate: Estimate) -> None:
-        status = status_message(estimate, self._settings.global_frame_id)
-        status.image_age = (now - estimate.stamp) / SECOND if (now := self._wiring.now()) else 0.0
+        def publish(publisher: Publisher, pose: PoseWithCovariance) -> None:
+            publisher.publish(PoseWithCovarianceStamped(header=status.header, pose=pose))
+
+        if mounting is not None:
+            publish(self._pose, uncertain_pose_message(self._last.pose, self._last.covariance))
+            if (fix := estimate.fix) and self._fix.get_subscription_count():
+                publish(self._fix, moved_pose_message(fix.map_from_camera, fix.covariance, mounting))
+        if not status.camera_name:  # the message could not say which of several it is
+            publish(self._camera_pose, status.camera)
+        if self._saved:
+            self._saved.keep(self._last, self._version.map.identity)
+
+    def _report(self, features: Features, status: Status) -> None:
+        status.image_age = (now - features.stamp) / SECOND if (now := self._wiring.now()) else 0.0
         self._status.publish(status)
-        if estimate.state == State.TRACKING:
+        if status.state == Status.TRACKING:
             self._fixed = monotonic()
         self._health.count("poses", int(status.has_pose), rate=True)
         self._health.set(
@@ -133,22 +148,26 @@ class Localization:
             brightness=float(features.brightness),
             pose_age_s=status.image_age,
         )
-        trouble = "" if estimate.state == State.TRACKING else f"{status.state}: {status.reason}"
-        self._health.problem("state", trouble, serious=estimate.state == State.LOST)
+        trouble = "" if status.state == Status.TRACKING else f"{status.state}: {status.reason}"
+        self._health.problem("state", trouble, serious=status.state == Status.LOST)
 
     def _report_fix_age(self) -> None:
         if self._fixed is not None:
             self._health.set(fix_age_s=monotonic() - self._fixed)
 
-    def _serve_requests(self, base_from_camera: Pose | None) -> None:
+    def _serve_requests(self) -> None:
+        if (newest := self._live_map.newest) is not self._version:
+            if newest.map.identity == self._version.map.identity:
+                self._hint = self._hint or self._last
+            else:
+                self._requests.append(RESET)
+            self._version = newest
+            self.views.change_map(newest.map)
         while self._requests:
             self._hint = self._requests.popleft()
             if self._hint is RESET:
-                self._localizer.reset()
+                self._version.localizer.reset()
                 self._correction.clear()
-        if self._hint and (prior := self._hint.for_camera(base_from_camera)):
-            self._localizer.set_pose(*prior)
-            self._hint = None
 
     def _receive_pose(self, message: PoseWithCovarianceStamped) -> None:
         try:
@@ -165,6 +184,7 @@ class Localization:
 
     def _reset(self) -> None:
         self._requests.append(RESET)
+        self._last = None
         self._correction.clear()
         self._health.count("resets")
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from nav_msgs.msg import Path
 from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
+from duskloc.errors import DusklocError
 from duskloc.geometry import BODY_FROM_OPTICAL, Pose, invert, transform
 from duskloc.images import to_grey, to_uint8
 from duskloc.maps import Map
@@ -30,8 +32,14 @@ class Views:
         self._trail_end = np.full(3, np.inf)
         self._path = wiring.publisher(Path, "duskloc/path", 1)
         self.matches = wiring.publisher(Image, "duskloc/matches", NEWEST)
+        self._served: list[list[int]] = []  # for each offer, its subscribers at the last two looks
         self._offer(PoseArray, "duskloc/keyframes", self._keyframes)
         self._offer(PointCloud2, "duskloc/landmarks", self._landmarks)
+
+    def change_map(self, map_: Map) -> None:
+        self._map = map_
+        for served in self._served:
+            served[:] = 0, 0
 
     def show(self, features: Features, estimate: Estimate, mounting: Pose | None, image: np.ndarray | None) -> None:
         header = make_header(estimate.stamp, self._frame)
@@ -45,8 +53,9 @@ class Views:
                 self._path.publish(Path(header=header, poses=list(self._trail)))
 
     def _offer(self, kind: type, topic: str, make: Callable[[Header], object]) -> None:
-        """Publishes something that never changes, whenever a subscriber joins."""
+        """Publishes something of the map, whenever a subscriber joins."""
         publisher, served = self._wiring.publisher(kind, topic, 1), [0, 0]
+        self._served.append(served)
 
         def serve() -> None:
             if now := self._wiring.now():
@@ -74,7 +83,8 @@ class Views:
         sheet = np.zeros((height, 2 * width), np.uint8)
         sheet[:, :width] = cv2.equalizeHist(to_uint8(to_grey(image)))
         if fix := estimate.fix:
-            sheet[:, width:] = cv2.resize(to_uint8(to_grey(self._map.image(fix.keyframe))), (width, height))
+            with suppress(DusklocError):  # a map may be exported without its images
+                sheet[:, width:] = cv2.resize(to_uint8(to_grey(self._map.image(fix.keyframe))), (width, height))
         picture = cv2.cvtColor(sheet, cv2.COLOR_GRAY2BGR)
         for pixels, colour in ((features.keypoints, RED), (fix.pixels if fix else np.zeros((0, 2)), GREEN)):
             for pixel in pixels.round().astype(int).tolist():

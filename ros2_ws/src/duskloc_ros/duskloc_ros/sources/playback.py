@@ -12,7 +12,7 @@ from duskloc.transforms import SECOND
 from duskloc.types import Sample
 from duskloc_ros.convert import stamp_of, time_message
 from duskloc_ros.core.discovery import handshake
-from duskloc_ros.core.wiring import STATUS, Wiring
+from duskloc_ros.core.wiring import IMAGE, INFO, STATUS, Wiring
 from duskloc_ros.frames.output import FrameOutput
 from duskloc_ros.settings import CameraSettings
 from duskloc_ros.sources.transform_output import TransformOutput
@@ -22,9 +22,18 @@ PATIENCE = 10.0  # seconds for an answer from the stages
 TICK = 0.1  # the most seconds between /clock messages
 
 
+def _relative(topic: str) -> str:
+    return topic.strip("/").removesuffix("/compressed")
+
+
 class Playback:
-    def __init__(self, wiring: Wiring, settings: CameraSettings, output: FrameOutput) -> None:
-        self._wiring, self._settings, self._output = wiring, settings, output
+    def __init__(self, wiring: Wiring, settings: CameraSettings, topics: list[str]) -> None:
+        """`topics` are those of the recording's cameras. Several keep their names, within our namespace."""
+        self._wiring, self._settings = wiring, settings
+        self._cameras = {
+            name: (FrameOutput(wiring, name, f"{name}/camera_info"), f"{settings.frame_id}_{number}")
+            for number, name in enumerate(map(_relative, topics if len(topics) > 1 else ()), 1)
+        } or {"": (FrameOutput(wiring, IMAGE, INFO), settings.frame_id)}
         self._transforms = TransformOutput(wiring, settings)
         self._clock = wiring.publisher(Clock, "/clock", 1) if settings.clock else None
         self._clients = wiring.enter_context(Wiring(wiring.node))  # made on the playing thread, and ended after it
@@ -35,7 +44,8 @@ class Playback:
 
     def play(self, samples: Iterable[Sample], stop: Event) -> None:
         self._wiring.health.set(state="waiting for the localizer")
-        while self._follows_localizer and not (self._output.wanted and self._wiring.publishers_on(STATUS)):
+        outputs = [output for output, _ in self._cameras.values()]
+        while self._follows_localizer and not (all(o.wanted for o in outputs) and self._wiring.publishers_on(STATUS)):
             if stop.wait(TICK):
                 return
         self._wiring.health.set(state="playing")
@@ -63,13 +73,15 @@ class Playback:
             if stop.is_set():
                 break
             stamp = max(sample.stamp, 1) if settings.clock else self._wiring.now()  # zero means "no stamp" in ROS
-            self._tick(stamp)
-            self._transforms.publish(replace(sample, stamp=stamp))
+            self._tick(max(stamp, last) if sample.frame and sample.frame.camera_name else stamp)
             if sample.frame is None:
                 health.count("unreadable")
                 health.problem("recording", sample.problem)
                 continue
-            self._output.publish(replace(sample.frame, stamp=stamp), settings.frame_id)
+            output, frame_id = self._cameras[_relative(sample.frame.camera_name)]
+            self._answered = 0  # another camera's image may have had this stamp
+            self._transforms.publish(replace(sample, stamp=stamp), frame_id)
+            output.publish(replace(sample.frame, stamp=stamp), frame_id)
             health.count("published", rate=True)
             last = stamp
             if not settings.rate:
