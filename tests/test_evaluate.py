@@ -105,7 +105,7 @@ def test_from_a_bag_with_tf_to_a_map_to_a_report_with_no_flag(cli, building, dri
 
 
 def test_storage_and_threads_change_nothing_and_bad_frames_stay_counted(cli, map_folder, drive, tmp_path):
-    samples = [*drive[:4], *with_frames(drive[4:5], image=np.zeros((9, 9), np.uint8)), *drive[5:]]
+    samples = [*drive[:4], *with_frames(drive[4:5], image=np.zeros((9, 9), np.uint8), camera=None), *drive[5:]]
     outcomes = []
     for storage, threads in (("mcap", 1), ("sqlite3", 2)):
         write_bag(tmp_path / storage, samples, storage)

@@ -6,14 +6,16 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from duskloc import sim
 from duskloc.calibration import camera_info_fields, write_calibration
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
-from duskloc.geometry import make_pose, planar_pose
+from duskloc.geometry import invert, make_pose, planar_pose
+from duskloc.score import score
 from duskloc.sequences import open_sequence
 from duskloc.sequences.bag_file import CAMERA_INFO, IMAGE, ODOMETRY
 from duskloc.sequences.bag_writer import BagWriter, pose_fields
-from duskloc.sequences.poses import mounting_pose, tum_line
+from duskloc.sequences.poses import mounting_pose, read_trajectory, tum_line
 from recorded import CAMERA, MOUNTING, START, STEP
 
 PICTURE = np.zeros((24, 32), np.uint8)
@@ -156,3 +158,27 @@ def test_another_robots_base_on_the_same_tf_is_not_the_cameras(tmp_path, caplog)
     (sample,) = read(tmp_path / "run")
     assert sample.base_from_camera is sample.odom_from_camera is None and "hangs from robot2/odom" in caplog.text
     np.testing.assert_allclose(sample.map_from_camera, MOUNTINGS[FRONT], atol=1e-7)
+
+
+def test_localize_writes_each_frames_camera_in_the_frame_that_the_bag_names(cli, building, map_folder, tmp_path):
+    """The second camera is rectified, by far more than a real one, so that the turn shows."""
+    camera, turn = sim.pinhole(320, 240), make_pose(Rotation.from_rotvec([0, 0.2, 0]).as_matrix(), (0, 0, 0))
+    named = {"/left/image": sim.MOUNTING, "/right/image_rect": sim.MOUNTING @ make_pose(np.eye(3), (0.2, 0, 0))}
+    truth = {}
+    with BagWriter(tmp_path / "run") as bag:
+        for first, (topic, mounting) in enumerate(named.items()):
+            view, frame = mounting @ invert(turn) if first else mounting, f"optical{first}"
+            info = camera_info_fields(camera) | {"r": turn[:3, :3].ravel()}
+            record_camera(bag, topic, [], mounting, info, frame)
+            drive = sim.drive(building, camera, light="lit", frames=12, rate=10, base_from_camera=view)
+            for number in range(first, len(drive), 2):
+                sample = drive[number]
+                bag.write_image(topic, sample.stamp, sample.frame.image, "bgr8", frame)
+                bag.write_transform("/tf", sample.stamp, "odom", "base_link", drive.odom_from_bases[number])
+                truth[sample.stamp] = drive.map_from_bases[number] @ mounting
+    cli(
+        "localize", map_folder, tmp_path / "run", "--source.image-topic", ",".join(named), "--out", tmp_path / "out.tum"
+    )
+    written, _ = read_trajectory(tmp_path / "out.tum")
+    result = score(list(written.poses), [truth[stamp] for stamp in written.stamps])
+    assert result.published >= 8 and result.fine == 100

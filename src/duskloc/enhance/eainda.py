@@ -14,12 +14,12 @@ BAND_PIXELS = 2**17
 def eainda(image: np.ndarray, printed: bool) -> np.ndarray:
     """uint8, grey or BGR."""
     grey, result = np.empty(image.shape[:2], np.float32), np.empty(image.shape, np.uint8)
-    for rows in bands(*grey.shape):
+    for rows in bands(grey):
         planes = _planes(image[rows])
         grey[rows] = planes[0] if image.ndim == 2 else 0.114 * planes[0] + 0.587 * planes[1] + 0.299 * planes[2]
     floor = 1e-3 if printed else 1.0  # Eqs. 6 and 8 divide by the grey level, which is 0 in most dark images
     lift, surrounds = _lifting(grey, printed), [Surround(grey, scale) for scale in SCALES]
-    for rows in bands(*grey.shape):
+    for rows in bands(grey):
         bright = add_contrast(lift(grey[rows]), grey[rows], [surround.of(rows) for surround in surrounds], floor)
         if image.ndim == 2:
             result[rows] = cv2.convertScaleAbs(bright)
@@ -32,10 +32,10 @@ def eainda(image: np.ndarray, printed: bool) -> np.ndarray:
     return cv2.merge([balance(blue, green, printed), green, balance(red, green, printed)], result)
 
 
-def bands(height: int, width: int) -> list[slice]:
+def bands(plane: np.ndarray) -> list[slice]:
     """Rows to work on at a time, so that a photograph is never held in floats many times over."""
-    step = max(BAND_PIXELS // width, 1)
-    return [slice(top, min(top + step, height)) for top in range(0, height, step)]
+    step = max(BAND_PIXELS // plane[0].size, 1)
+    return [slice(top, top + step) for top in range(0, len(plane), step)]
 
 
 def _planes(image: np.ndarray) -> list[np.ndarray]:

@@ -22,9 +22,9 @@ def fourier_low_pass(image: np.ndarray) -> np.ndarray:
     for channel in range(smooth.shape[2]):
         plane = np.atleast_3d(image)[..., channel].astype(np.float32)
         for lines in plane, plane.T:
-            length = lines.shape[1]
+            length = len(lines[0])
             gaussian = np.exp(-(np.arange(length // 2 + 1) ** 2) / (2 * CUTOFF**2))
-            for band in bands(*lines.shape):
+            for band in bands(lines):
                 lines[band] = np.fft.irfft(np.fft.rfft(lines[band]) * gaussian, length)
         smooth[..., channel] = cv2.convertScaleAbs(plane)
     return smooth.reshape(image.shape)
