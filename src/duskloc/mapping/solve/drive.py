@@ -7,6 +7,7 @@ import numpy as np
 
 from duskloc.camera import Camera
 from duskloc.geometry import Pose
+from duskloc.maps.lazy import Lazy
 from duskloc.view import View
 
 
@@ -25,6 +26,11 @@ class Drive:
     def __len__(self) -> int:
         return len(self.stamps)
 
+    def only(self, keyframes: np.ndarray) -> "Drive":
+        scales, depths = [Lazy.of(views, keyframes) for views in self.scales], Lazy.of(self.depths, keyframes)
+        poses = (each[keyframes] for each in (self.map_from_cameras, self.odom_from_cameras, self.base_from_cameras))
+        return Drive(self.stamps[keyframes], scales, self.places[keyframes], depths, *poses)
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -39,7 +45,7 @@ class Correction:
 
     camera: Camera | None = None
     base_from_camera: Pose | None = None
-    time_offset: float | None = None  # seconds to add to an image's stamp, beyond any that were added already
+    time_offset: float | None = None  # seconds to add to an image's stamp
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """How well the given poses agree with the images and, when they do not, why."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from duskloc.geometry import BODY_FROM_OPTICAL, invert, pose_from_tum, tum_from_
 from duskloc.mapping.epipolar import disagreement, sure_matches
 from duskloc.view import View
 
-_ENOUGH_MATCHES = 15
+_JUDGED_PAIRS, _ENOUGH_MATCHES = 41, 15
 _HOPELESS = 15.0  # pixels: about 3°
 
 
@@ -30,12 +30,17 @@ _MISREADINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
-def pose_disagreement(views: dict[int, View], pairs: np.ndarray, map_from_cameras: np.ndarray) -> float:
-    """The typical disagreement, in pixels, over `pairs` of keyframes. Raises when the poses cannot be right."""
+def pose_disagreement(keyframes: Sequence[View], pairs: np.ndarray, map_from_cameras: np.ndarray) -> float | None:
+    """The typical disagreement, in pixels, over a sample of the `pairs`, or None if too few of them match.
+
+    Raises when the poses cannot be right.
+    """
+    pairs = pairs[:: 1 + len(pairs) // _JUDGED_PAIRS]
+    views = {keyframe: keyframes[keyframe] for keyframe in np.unique(pairs).tolist()}
     matched = [(pair, *sure_matches(views[pair[0]], views[pair[1]])[:2]) for pair in pairs]
     matched = [(pair, rows, columns) for pair, rows, columns in matched if len(rows) >= _ENOUGH_MATCHES]
-    if not matched:
-        return 0.0
+    if len(matched) <= len(pairs) / 4:
+        return None
 
     def quartiles(poses: np.ndarray) -> np.ndarray:
         """Over the pairs: the median, and the upper quartile. A straight corridor forgives most misreadings."""
