@@ -8,7 +8,7 @@ import numpy as np
 
 from duskloc.config import Config
 from duskloc.errors import DusklocError
-from duskloc.geometry import Pose, invert, make_pose
+from duskloc.geometry import Pose, invert, make_pose, separation
 from duskloc.mapping.partners import choose_partners
 from duskloc.mapping.solve import findings
 from duskloc.mapping.solve.bundle import KEYPOINT_NOISE, Optics
@@ -26,6 +26,7 @@ __all__ = ["Correction", "Drive", "Finding", "Solution", "solve", "write_solutio
 
 _ADDS_UP = 3.0  # the localizer takes a map to be off by about so many times its doubt between neighbours
 _METRES_A_RADIAN = 2.3  # laser SLAM is good to about 2 cm and 0.5°
+_NEGLIGIBLE = [[0.001], [0.0001]]  # metres and radians: the images cannot tell such a pose from the given one
 _VAGUEST = 0.15  # metres: the standard deviation up to which a keyframe with no given pose joins a map
 
 
@@ -53,9 +54,12 @@ def solve(drive: Drive, config: Config, onto: Map | None = None) -> Solution:
 
     poses, lines, corrections = solver.unknowns.poses.copy(), list(findings.of_poses(solver)), {}
     poses[:, :3, 3] += solver.origin
-    if not is_posed and not onto:
+    if is_posed:
+        is_right = np.less(separation(poses, recorded), _NEGLIGIBLE).all(0)
+        poses[is_right] = recorded[is_right]
+    elif not onto:
         poses = _first_frame(solver, drive) @ poses
-    elif not is_posed and (is_vague := solver.deviations()[:, 0] > _VAGUEST).any():
+    elif (is_vague := solver.deviations()[:, 0] > _VAGUEST).any():
         poses[is_vague] = np.nan
         line = f"{is_vague.sum()} keyframes are left out: they are too far from any place that the map knows"
         lines.append(Finding("odometry", f"{line}; drive back to one sooner"))

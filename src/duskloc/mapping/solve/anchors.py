@@ -54,7 +54,7 @@ def near_given(anchors: list[Loop], given: Pose) -> list[Loop]:
             "from their given poses, so the two are not in one frame; record it while localized in the same map, add "
             "it without its poses, or pass --trust-poses if it is another place that looks the same"
         )
-    return [anchor for anchor, near in zip(anchors, is_near, strict=True) if near and is_near.sum() >= _WITNESSES]
+    return [anchors[number] for number in np.flatnonzero(is_near)] if is_near.sum() >= _WITNESSES else []
 
 
 def best_backed(anchors: list[Loop], poses: Pose) -> int:

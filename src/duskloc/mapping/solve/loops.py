@@ -77,7 +77,8 @@ def _resect(points: np.ndarray, pixels: np.ndarray, focal: float) -> tuple[Pose,
     )
     if not found or inliers is None or len(inliers) < ENOUGH_MATCHES or not np.isfinite([turn, shift]).all():
         return np.eye(4), np.zeros(0, int)
-    turn, shift = cv2.solvePnPRefineLM(points[inliers[:, 0]], pixels[inliers[:, 0]], matrix, None, turn, shift)
+    rows = inliers.ravel().astype(int)
+    turn, shift = cv2.solvePnPRefineLM(points[rows], pixels[rows], matrix, None, turn, shift)
     end_from_start = make_pose(cv2.Rodrigues(turn)[0], shift[:, 0])
     local = transform(end_from_start, points)
     errors = np.linalg.norm(focal * local[:, :2] / np.maximum(local[:, 2:], 1e-3) - pixels, axis=1)
