@@ -43,7 +43,10 @@ def prepare(scenario: sim.Scenario, args: Namespace, config: Config) -> tuple[Ma
     map_, kept = Map.open(folder / "map"), folder / "features.pickle"
     if "features" in args.redo or not kept.exists():
         pipeline = Pipeline(map_, config)
-        frames = [(pipeline.extract(pipeline.enhance(s.frame)), replace(s, frame=None)) for s in scenario.drive()]
+        frames = [
+            (pipeline.extract(pipeline.enhance(s.frame, s.odom_from_camera)), replace(s, frame=None))
+            for s in scenario.drive()
+        ]
         kept.with_suffix(".part").write_bytes(pickle.dumps(frames))
         kept.with_suffix(".part").replace(kept)
     if args.export:

@@ -3,7 +3,7 @@
 from time import perf_counter
 
 from duskloc.config import Config
-from duskloc.enhance import make_enhancer
+from duskloc.enhance import Enhancer
 from duskloc.errors import DusklocError
 from duskloc.features import Extractor
 from duskloc.geometry import Pose
@@ -21,7 +21,7 @@ class Pipeline:
         if not isinstance(config, Config | None):
             raise DusklocError(f"Pipeline takes a Config, not {type(config).__name__}: pass duskloc.load_config(...)")
         self.config = config or map_.config
-        self.enhance = make_enhancer(self.config)
+        self.enhance = Enhancer(self.config)
         self.extract = Extractor(self.config)
         map_.require(self.extract.identity)
         self.localize = Localizer(map_, self.config)
@@ -35,7 +35,7 @@ class Pipeline:
             hint = "a sample whose image cannot be read has none" if frame is None else "wrap it in duskloc.Frame"
             raise DusklocError(f"the pipeline takes a Frame, not {type(frame).__name__}: {hint}")
         began = perf_counter()
-        frame = self.enhance(frame)
+        frame = self.enhance(frame, odom_from_camera)
         enhanced = perf_counter()
         features = self.extract(frame)
         extracted = perf_counter()

@@ -9,6 +9,8 @@ from duskloc.config.section import Section
 class EnhanceConfig(Section):
     method: Literal["none", "gain", "nealmf", "transformer"] = "none"
     """How a frame is brightened before its features are extracted."""
+    stack: int = Field(16, ge=1, le=64)
+    """The most frames whose light is added up, in `track` mode and only while one frame has too little. 1 is off."""
     reading: Literal["mended", "printed"] = "mended"
     """`nealmf` only. `printed` follows the paper's equations to the letter: slower, and white turns grey."""
     model: Path | None = None
