@@ -65,6 +65,19 @@ def test_a_drive_adds_its_new_views_once_and_leaves_the_old_files(
     assert "already" in cli("map", "add", stages / "east wing", both).err and contents(both) == before
 
 
+def test_a_drive_with_no_poses_is_added_in_the_maps_frame(
+    cli: Callable, lap: list[Sample], stages: Path, tmp_path: Path
+) -> None:
+    write_tum(tmp_path / "drive", lap[5:20])
+    (tmp_path / "drive" / "groundtruth.txt").unlink()
+    cli("map", "add", tmp_path / "drive", folder := shutil.copytree(stages / "first", tmp_path / "map"))
+    map_ = Map.open(folder)
+    assert map_.survey.stamps[-1] == lap[19].stamp and np.isnan(map_.survey.map_from_cameras[-1]).all()
+    assert separation(map_.map_from_cameras[-1], lap[19].map_from_camera)[0] < 0.05
+    np.testing.assert_allclose(map_.survey.odom_from_cameras[-1], lap[19].odom_from_camera, atol=1e-6)
+    assert len(np.loadtxt(folder / "runs" / "drive" / "trajectory.tum")) == 15
+
+
 def test_a_removed_run_comes_back_by_undo_and_is_gone_once_that_is_dropped(
     cli: Callable, lap: list[Sample], stages: Path, both: Path
 ) -> None:

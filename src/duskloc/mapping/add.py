@@ -59,6 +59,7 @@ def add_to_map(
         driven = np.arange(len(keyframes))
         run = draft.solve(driven, run, None if trust_poses else old)
         if old.landmarks:
+            draft.drop_unplaced()
             run, part, found, missed = _what_is_new(draft, run, old, manifest.landmarks_made, config.runtime.threads)
             before, after = brought_up_to_date(old, reader, found, missed, scratch)
         else:

@@ -89,6 +89,9 @@ class Keyframes:
 
         self._extend(in_parallel(describe, track(range(len(survey)), "Describing keyframes"), self._threads))
 
+    def keep(self, keyframes: np.ndarray) -> None:
+        self._entries = [self._entries[k] for k in keyframes]
+
     def fingerprint(self) -> str:
         """Of the images, stamps and poses, whatever the settings."""
         digest = hashlib.sha256()

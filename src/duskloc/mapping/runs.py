@@ -48,6 +48,15 @@ class Draft:
         run = run.model_copy(update={"doubt": tuple(solution.doubt.tolist()), "findings": findings})
         return stage_files(partial(write_solution, solution, survey.stamps), run, self._folder)
 
+    def drop_unplaced(self) -> None:
+        """The keyframes that solving could not tie to the map."""
+        placed = np.flatnonzero(np.isfinite(self.map_from_cameras).all((1, 2)))
+        if not len(placed):
+            raise DusklocError("no keyframe of this drive can be tied to the map beyond doubt")
+        self.keyframes.keep(placed)
+        self.survey, self._places = self.keyframes.survey(), self._places[placed]
+        self.map_from_cameras, self.cameras = self.map_from_cameras[placed], [self.cameras[k] for k in placed]
+
     def borrow(self, map_: Map, keyframes: np.ndarray) -> None:
         """Takes in keyframes of a map, to triangulate with."""
         self.keyframes.add_survey(map_.survey.only(keyframes))
