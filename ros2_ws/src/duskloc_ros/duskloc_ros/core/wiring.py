@@ -16,6 +16,11 @@ from rclpy.timer import Timer
 from duskloc.errors import DusklocError
 from duskloc_ros.core.health import Health
 
+try:
+    from rclpy.event_handler import PublisherEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import PublisherEventCallbacks
+
 IMAGE, INFO = "camera/image_raw", "camera/camera_info"
 ENHANCED_FRAME = "duskloc/enhanced/frame"
 ENHANCED_IMAGE = "duskloc/enhanced/image"
@@ -45,7 +50,9 @@ class Wiring(ExitStack):
         return self.node.get_clock().now().nanoseconds
 
     def publisher(self, kind: type, topic: str, qos: QoSProfile | int) -> Publisher:
-        publisher = self.node.create_publisher(kind, topic, qos)
+        # The executor would poll a handler for each publisher at every message. A subscriber warns of bad QoS too.
+        silent = PublisherEventCallbacks(use_default_callbacks=False)
+        publisher = self.node.create_publisher(kind, topic, qos, event_callbacks=silent)
         self.callback(self.node.destroy_publisher, publisher)
         return publisher
 

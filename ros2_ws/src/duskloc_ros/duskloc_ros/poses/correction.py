@@ -3,7 +3,7 @@
 It is set from the odometry at an image's stamp, and republished on a timer that inference cannot block.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import RLock
 
 import numpy as np
@@ -27,8 +27,9 @@ JITTER = 0.05, np.radians(3)  # smaller steps are not summed, or noise would mov
 class _Held:
     map_from_odom: Pose
     since: int
-    odometry: Pose | None  # where `travel` ends
-    travel: np.ndarray  # metres and radians with no image
+    odometry_stamp: int
+    odometry: Pose | None = None  # where `travel` ends
+    travel: np.ndarray = field(default_factory=lambda: np.zeros(2))  # metres and radians with no image
 
 
 class Correction:
@@ -46,7 +47,7 @@ class Correction:
             wiring.every(1 / settings.tf_rate, self._broadcast)
 
     def set(self, map_from_odom: Pose) -> None:
-        self._hold(_Held(map_from_odom, self._wiring.now(), self._frames.odometry(), np.zeros(2)))
+        self._hold(_Held(map_from_odom, self._wiring.now(), self._frames.odometry_stamp))
         self._wiring.health.problem("blind", "")
 
     def clear(self) -> None:
@@ -87,7 +88,8 @@ class Correction:
         if (latest := self._frames.odometry()) is None:
             return False
         if held.odometry is None:
-            held.odometry = latest
-        elif np.greater(step := separation(held.odometry, latest), JITTER).any():
+            then = self._frames.odometry(held.odometry_stamp)
+            held.odometry = latest if then is None else then
+        if np.greater(step := separation(held.odometry, latest), JITTER).any():
             held.travel, held.odometry = held.travel + step, latest
         return bool((held.travel > (self._settings.blind_distance, BLIND_TURN)).any())

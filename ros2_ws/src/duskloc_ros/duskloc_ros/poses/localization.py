@@ -129,7 +129,7 @@ class Localization:
             publish(self._pose, uncertain_pose_message(self._last.pose, self._last.covariance))
             if (fix := estimate.fix) and self._fix.get_subscription_count():
                 publish(self._fix, moved_pose_message(fix.map_from_camera, fix.covariance, mounting))
-        if not status.camera_name:  # the message could not say which of several it is
+        if self._camera_pose.get_subscription_count() and not status.camera_name:  # it cannot say which of several
             publish(self._camera_pose, status.camera)
         if self._saved:
             self._saved.keep(self._last, self._version.map.identity)
