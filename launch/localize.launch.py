@@ -2,6 +2,7 @@
 
 from pathlib import Path, PurePosixPath
 
+import yaml
 from ament_index_python.packages import get_package_share_path
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
@@ -73,7 +74,7 @@ def nodes(context: LaunchContext) -> list[Node]:
     for name in ("params_file", "extra_params_file", "camera_params_file", "ekf_params_file", "nav2_params_file"):
         if given.get(name) and not Path(given[name]).is_file():  # launch_ros would only warn, and run without it
             raise RuntimeError(f"{name}:={given[name]} is not a file")
-    files = [given[name] for name in ("params_file", "extra_params_file") if given[name]]
+    files = [given["params_file"], *(extra(Path(given["extra_params_file"])) if given["extra_params_file"] else ())]
     # Text stays text: launch_ros would read a folder named 2024 as a number.
     chosen = {name: ParameterValue(given[key], value_type=str) for key, (name, _) in TEXTS.items() if given[key]}
     chosen |= {name: is_on(context, key) for key, (name, _) in SWITCHES.items() if given[key]}
@@ -101,6 +102,15 @@ def nodes(context: LaunchContext) -> list[Node]:
         clock = [{"use_sim_time": shared.get("use_sim_time", False)}]
         started.append(Node(package="rviz2", executable="rviz2", parameters=clock, **view, **common))
     return started
+
+
+def extra(file: Path) -> list:
+    """It travels with a map, so a calibration that it names lies beside it."""
+    parameters = (yaml.safe_load(file.read_bytes()) or {}).get("/**", {}).get("ros__parameters", {})
+    if not (names := parameters.get("source.calibration") or parameters.get("source", {}).get("calibration")):
+        return [str(file)]
+    paths = [file.parent / Path(name).expanduser() for name in (names.split(",") if isinstance(names, str) else names)]
+    return [str(file), {"source.calibration": ParameterValue(",".join(map(str, paths)), value_type=str)}]
 
 
 def is_on(context: LaunchContext, argument: str) -> bool:

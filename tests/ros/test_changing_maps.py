@@ -26,7 +26,6 @@ from duskloc import open_sequence, sim
 from duskloc.cli import main
 from duskloc.geometry import planar_pose, yaw_of
 from duskloc.sequences import write_tum
-from duskloc.sequences.poses import tum_line
 from duskloc_ros.convert import pose_from
 from duskloc_ros.harness import wait_for
 
@@ -60,7 +59,6 @@ def test_a_recorded_drive_is_added_to_the_map_and_the_node_takes_that_up_in_the_
         assert np.array_equal(sample.frame.image, sent[sample.stamp].frame.image) and sample.map_from_camera is None
         np.testing.assert_allclose(sample.odom_from_camera, sent[sample.stamp].odom_from_camera, atol=1e-5)
 
-    (drive / "groundtruth.txt").write_text("".join(tum_line(s.stamp, s.map_from_camera) for s in samples))
     cli("map", "add", drive, folder, "--threads", 1)
     said(robot, "2", key="runs")
     blind = robot.ask(moved(dark(samples[-1]), 1))

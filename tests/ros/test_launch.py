@@ -6,8 +6,10 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
+import yaml
 from ament_index_python.packages import get_package_share_path, get_packages_with_prefixes
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from lifecycle_msgs.srv import GetState
@@ -23,8 +25,11 @@ from checks import (
     reports_pass,
     said,
 )
+from duskloc.calibration import write_calibration
+from duskloc.geometry import planar_pose
 from duskloc.score import score
 from duskloc.sequences import open_sequence, write_bag
+from duskloc.sequences.poses import mounting_values
 from duskloc_ros.convert import pose_from, stamp_of
 from duskloc_ros.harness import wait_for
 
@@ -56,7 +61,7 @@ def launch(ros, tmp_path):
 
     def launch(file, **arguments):
         arguments["sigterm_timeout"] = 50  # for a busy machine
-        arguments["reliable_images"] = True
+        arguments |= {"reliable_images": True, "save_pose": False}
         command = [sys.executable, "-u", HERE / "launcher.py", file, *(f"{k}:={v}" for k, v in arguments.items())]
         with log.open("w") as out:
             processes.append(subprocess.Popen(command, env=environment, stdout=out, stderr=out, start_new_session=True))
@@ -142,3 +147,17 @@ def test_the_camera_node_is_started_and_a_missing_map_ends_the_launch(make_robot
     launch("localize.launch.py", layout="robot", camera=tmp_path / "video9", namespace=robot.namespace)
     wait_for(lambda: "video9 does not exist" in robot.diagnostics("duskloc_camera").get("message", ""))
     wait_for(lambda: robot.diagnostics("duskloc_features").get("message", "").startswith("waiting for a subscriber"))
+
+
+def test_the_corrections_that_travel_with_a_map_are_loaded(robot, launch, map_folder, drive, tmp_path):
+    write_calibration(tmp_path / "camera.yaml", drive[0].frame.camera)
+    mounting = mounting_values(planar_pose(0.5, 0, 0) @ drive[0].base_from_camera)
+    corrections = {"source.calibration": "camera.yaml", "source.mounting": list(mounting), "time_offset": 0.1}
+    (tmp_path / "robot.yaml").write_text(yaml.safe_dump({"/**": {"ros__parameters": corrections}}))
+    poses = robot.listen(PoseWithCovarianceStamped, "duskloc/pose")
+    launch("localize.launch.py", map=map_folder, extra_params_file=tmp_path / "robot.yaml", namespace=robot.namespace)
+    robot.await_localizer()
+    robot.send(replace(drive[0], frame=replace(drive[0].frame, camera=None)))
+    [pose] = wait_for(lambda: poses)
+    assert stamp_of(pose.header) == drive[0].stamp + 10**8
+    assert_near(pose_from(pose.pose.pose), base_of(drive[0]) @ planar_pose(-0.5, 0, 0))

@@ -1,7 +1,6 @@
 """The first stage on a robot: it alone sees the cameras' own images, so it also records them."""
 
-from collections.abc import Callable
-
+from duskloc.enhance import Enhancer
 from duskloc.types import Frame
 from duskloc_ros.convert import Viewpoint
 from duskloc_ros.core.wiring import ENHANCED_IMAGE, ENHANCED_INFO, Wiring
@@ -12,15 +11,15 @@ from duskloc_ros.settings import StageSettings
 
 
 class Enhancement:
-    def __init__(
-        self, wiring: Wiring, settings: StageSettings, enhance: Callable[[Frame], Frame], frames: RobotFrames
-    ) -> None:
+    def __init__(self, wiring: Wiring, settings: StageSettings, enhance: Enhancer, frames: RobotFrames) -> None:
         self._enhance, self._frames = enhance, frames
         self._recorder = Recorder(wiring, settings.record) if settings.record.folder else None
         self.output = FrameOutput(wiring, ENHANCED_IMAGE, ENHANCED_INFO)
 
     def __call__(self, frame: Frame, viewpoint: Viewpoint) -> Frame:
-        return self._enhance(frame)
+        """Waits for the odometry to reach the frame's stamp only when it is of use."""
+        odometry = self._frames.at(viewpoint, frame.stamp)[0] if self._enhance.wants_odometry(frame) else None
+        return self._enhance(frame, odometry)
 
     def show(self, frame: Frame, enhanced: Frame, viewpoint: Viewpoint) -> None:
         """What can wait until the next stage has had the frame."""

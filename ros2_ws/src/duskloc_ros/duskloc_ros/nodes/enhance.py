@@ -3,7 +3,7 @@
 from duskloc_msgs.msg import Frame as FrameMessage
 
 from duskloc.config import Config
-from duskloc.enhance import make_enhancer
+from duskloc.enhance import Enhancer
 from duskloc.maps import Map
 from duskloc.types import Frame
 from duskloc_ros.convert import Viewpoint, frame_message
@@ -20,7 +20,7 @@ class EnhanceNode(ManagedNode):
     name = "duskloc_enhance"
 
     def load(self, settings: StageSettings, config: Config, map_: Map | None) -> Connect:
-        enhancer, cameras = make_enhancer(config), read_cameras(self, settings, config)
+        enhancer, cameras = Enhancer(config), read_cameras(self, settings, config)
 
         def connect(wiring: Wiring) -> None:
             enhance = Enhancement(wiring, settings, enhancer, RobotFrames(wiring, settings, config))

@@ -1,7 +1,7 @@
 """All three stages in one process, which spares two copies of each image."""
 
 from duskloc.config import Config
-from duskloc.enhance import make_enhancer
+from duskloc.enhance import Enhancer
 from duskloc.features import Extractor
 from duskloc.maps import Map
 from duskloc.types import Frame
@@ -22,7 +22,7 @@ class PipelineNode(ManagedNode):
 
     def load(self, settings: StageSettings, config: Config, map_: Map | None) -> Connect:
         live_map, cameras = LiveMap(map_, settings, config), read_cameras(self, settings, config)
-        enhancer, extract = make_enhancer(config), Extractor(config)
+        enhancer, extract = Enhancer(config), Extractor(config)
         live_map.newest.map.require(extract.identity)
 
         def connect(wiring: Wiring) -> None:
