@@ -33,7 +33,7 @@ def contradiction(observation: Observation) -> float:
     return _ramp(recall, 0.3, 0.1) * _ramp(should.sum(), 4, 16) * (1 - far_from_survey)
 
 
-def compare(observations: Sequence[Observation], is_proven: Sequence[bool]) -> list[float]:
+def compare(observations: Sequence[Observation], is_proven: Sequence[bool], is_credible: Sequence[bool]) -> list[float]:
     """The evidence for each of several poses of one view.
 
     Twins share the best one's weight, for one of them is always the better mapped. Only a dispute sets them apart.
@@ -45,9 +45,9 @@ def compare(observations: Sequence[Observation], is_proven: Sequence[bool]) -> l
     for rival in convincing[1:]:
         best = rival if disputes(rival, best) > disputes(best, rival) else best
     evidence = []
-    for each, proven in zip(observations, is_proven, strict=True):
+    for each, proven, credible in zip(observations, is_proven, is_credible, strict=True):
         against, most = contradiction(each), CONVINCING
-        likeness = 1.0 if each is ranked[0] else _likeness(each, ranked[0])
+        likeness = 1.0 if each is ranked[0] else _likeness(each, ranked[0], 4 * credible)
         if convincing and each is not best:
             # A pose close beside one that has proven itself is of furniture that has been moved.
             is_moved = proven and _is_beside(each, best)
@@ -59,10 +59,10 @@ def compare(observations: Sequence[Observation], is_proven: Sequence[bool]) -> l
     return evidence
 
 
-def _likeness(observation: Observation, best: Observation) -> float:
+def _likeness(observation: Observation, best: Observation, luck: float) -> float:
     """From 0 to 1: it explains as much as the best, allowing for what was not mapped at its place."""
     could = np.maximum(np.maximum(observation.mapped, observation.explained), 0.3)
-    return _ramp(observation.explained.sum() / (could @ best.explained + 2), 0.45, 0.7)
+    return _ramp((observation.explained.sum() + luck) / (could @ best.explained + 2), 0.45, 0.7)
 
 
 def _disputes(rival: Observation, observation: Observation) -> int:

@@ -44,6 +44,7 @@ class Hypothesis:
         self.recent: tuple[float, ...] = ()  # the evidence of the last frames, which are of one view: newest first
         self.observation: Observation | None = None  # of this frame
         self.is_confirmed = self.is_linked = False  # by this frame: through the map, and through the last key view
+        self.is_credible = is_proven  # some view has spoken for it
         self.may_have_ridden = False  # a lift, since its last key view
         self._window: tuple[KeyView, ...] = ()  # newest first
         self._broken: tuple[int, int] | None = None  # the first and last stamps of views that fit neither
@@ -93,7 +94,7 @@ class Hypothesis:
         if self.is_proven and not is_telling:
             self._look_back(found, base_from_camera)
         # The wider the search, the more matches by chance.
-        is_supported = found.support > 3 + radius / 4 and self._broken is None
+        is_supported = found.firm_support > 2 + radius / 10 and self._broken is None
         if (is_telling or is_supported) and self.admits(found, base_from_camera):
             self.update(found, base_from_camera)
 
@@ -116,6 +117,7 @@ class Hypothesis:
         noise, bias = half * observation.view.features.exposures, half + observation.expected.error
         self.filter.update(observation.measured, noise, bias, base_from_camera)
         self.observation, self.is_confirmed, self._broken = observation, True, None
+        self.is_credible |= weigh(observation) >= 0.7
 
     def settle(self, view: View, base_from_camera: Pose, is_chosen: bool) -> None:
         """Once the camera has moved on, as much of the view's evidence is kept as there was of new landmarks."""
@@ -153,11 +155,11 @@ class Hypothesis:
                 self.filter = seen
             elif self.is_linked and moved >= _KEY_VIEW:  # else the same errors would count again
                 self.filter = self.filter.updated_by_motion(own, base_from_camera, rounds[-1:])
-        should_link = moved < 0.3 and own[0].view.is_clear
-        is_unexplained = observation.support < 8 and (should_link or contradiction(observation) > 0.5)
+        should_link = moved < 0.3 and min(view.features.clear_keypoints, own[0].view.features.clear_keypoints) > 30 + 150 * moved
+        is_unexplained = observation.firm_support < 4 and (should_link or contradiction(observation) > 0.5)
         if self.is_linked:
             self._broken = None
-        elif is_stalled or (view.is_clear and (self._broken or is_unexplained)):
+        elif is_stalled or self._broken or self.may_have_ridden or is_unexplained:
             self._broken = self._broken[0] if self._broken else view.features.stamp, view.features.stamp
 
     def _key_views(self, view: View) -> list[KeyView]:

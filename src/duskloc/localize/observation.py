@@ -61,9 +61,14 @@ class Observation:
     @cached_property
     def support(self) -> float:
         """How many separate cells hold a convincing inlier."""
-        best = np.zeros(64 * 64)
-        np.maximum.at(best, _cells(self.inliers.points, _CELL), self.weights)
-        return float(best.sum())
+        return self._in_cells(self.weights)
+
+    @property
+    def firm_support(self) -> float:
+        """The same, by a stricter measure: noise on a plain floor finds some landmarks wherever it is looked for."""
+        is_strong = self.keypoints < max(self.view.features.clear_keypoints, 150)
+        similar = np.clip((self.similarities - 0.65) / 0.2, 0, 1)
+        return self._in_cells(similar * np.exp(-(self.errors**2) / 3) * np.where(is_strong, 1, 0.4))
 
     @cached_property
     def explained(self) -> np.ndarray:
@@ -118,6 +123,11 @@ class Observation:
         """`map_from_camera` as the inliers alone have it, without the pull of any prediction."""
         information, gradient = self.normal_equations
         return advance(self.map_from_camera, -np.linalg.solve(information + _DAMPING, gradient))
+
+    def _in_cells(self, weights: np.ndarray) -> float:
+        best = np.zeros(64 * 64)
+        np.maximum.at(best, _cells(self.inliers.points, _CELL), weights)
+        return float(best.sum())
 
 
 def in_regions(points: np.ndarray, weights: np.ndarray | None, full: float) -> np.ndarray:

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from duskloc.geometry import Pose, roll_of, separation, stance_of
+from duskloc.camera import Camera
+from duskloc.geometry import Pose, invert, roll_of, separation, stance_of
 from duskloc.localize.evidence import CONVINCING, weigh
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.observation import Observation
-from duskloc.localize.pnp import INLIER, Correspondences, ransac, refine
+from duskloc.localize.pnp import INLIER, Correspondences, project, ransac, refine
 from duskloc.localize.retrieval import Retrieval
 from duskloc.maps import Map
 from duskloc.matching import mutual, similar_pairs, unit_descriptors
+from duskloc.types import Features
 from duskloc.view import View
 
 _DEEPER = 5  # times as many keyframes are retrieved as are looked at for an easy view
@@ -22,6 +24,7 @@ _VOTERS, _SAMPLED_LANDMARKS, _MOST_LANDMARKS = 150, 400, 2000
 _RIVAL_VOTES = 0.3  # of the best pose's: a place with so many must be looked into
 _EXPLAINED = 3 * INLIER  # pixels: a match this near to where a known pose puts it speaks for no other pose
 _FIRST_LOOK, _SECOND_LOOK = 1500, 2500  # landmarks looked for
+_IDEAL = Camera(1, 1, 260, 260, 0, 0)  # whose pixels are those of a `View`
 _ROLLS = np.radians([0, 36, -36, 72, -72, 108, -108, 144, -144, 180])
 
 
@@ -29,7 +32,8 @@ class Relocalizer:
     def __init__(self, map_: Map, match: GuidedMatcher, candidates: int) -> None:
         self._match, self._landmarks, self._candidates = match, match.landmarks, candidates
         self._retrieve, self._poses = Retrieval(map_.places), map_.map_from_cameras
-        self._stances = stance_of(self._poses)
+        self._map, self._stances = map_, stance_of(self._poses)
+        self._look_alikes: dict[int, list[Pose]] = {}
 
     def __call__(
         self, view: View, known: Sequence[Observation] = (), hints: Sequence[Pose] = (), thorough: bool = True
@@ -46,6 +50,22 @@ class Relocalizer:
             ranked, roll = self._rerank(view, retrieved)
             found += self._search(view, self._distinct(ranked), roll, [*known, *found], patience=2)
         return found
+
+    def look_alikes(self, keyframe: int) -> list[Pose]:
+        """`twin_from_here` for each other place that the map's own view from a keyframe fits. It owes nothing to noise."""
+        if keyframe not in self._look_alikes:
+            view, pose = self._view_from(keyframe), self._poses[keyframe]
+            twins = self(view, [self._match(view, pose, 4, _FIRST_LOOK)], thorough=False) if len(view) > 12 else []
+            self._look_alikes[keyframe] = [twin.map_from_camera @ invert(pose) for twin in twins if weigh(twin) >= 1]
+        return self._look_alikes[keyframe]
+
+    def _view_from(self, keyframe: int) -> View:
+        seen, pose = np.random.default_rng(0).permutation(self._landmarks.seen_by(keyframe))[:600], self._poses[keyframe]
+        points = project(pose, self._landmarks.positions.take(seen, 0), _IDEAL.focal)
+        descriptors, place = self._landmarks.descriptors.take(seen, 0), self._map.places[keyframe]
+        view = View(Features(0, _IDEAL, self._map.extractor, place, points, descriptors, clear_keypoints=len(seen)))
+        view.descriptors = view.upright(-roll_of(pose, self._landmarks.up))
+        return view
 
     def _search(
         self, view: View, places: list[np.ndarray], roll: float, known: Sequence[Observation], patience: int

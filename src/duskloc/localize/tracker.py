@@ -22,6 +22,7 @@ _BUDGET = 900  # landmarks looked for; twice as many to tell twins apart
 _FRAMES_A_VIEW = 3
 _SEARCH_EVERY = 10**9  # nanoseconds, while there is a pose
 _SURPRISE = 4.0  # more regions without their landmarks than at the last search call for another
+_PLAIN_TO_SEE = 80  # support at which a view finds its own twins
 _STANDING = 0.05  # metres a second
 _FORGOTTEN = 2.0  # metres of standard deviation, past which a hypothesis cannot even tell twin places apart
 
@@ -58,6 +59,8 @@ class Tracker:
                 hypothesis.observe(view, mounting, self._match, _BUDGET if self._chosen else 2 * _BUDGET)
             if self._is_search_due(features.stamp):
                 self._search(view, mounting)
+            if self._chosen is None or self._chosen.may_have_ridden or not self._chosen.is_confirmed:
+                self._add_look_alikes(view, mounting)
         self._mind_lifts()
         self._score(features.stamp, mounting)
         estimate = self._decide(features.stamp, mounting, None if isinstance(view, View) else view)
@@ -99,18 +102,29 @@ class Tracker:
             self._hypotheses.append(hypothesis)
         self._hypotheses = [each for each in self._hypotheses if each not in continued]
 
+    def _add_look_alikes(self, view: View, mounting: Pose) -> None:
+        """A poor view finds one twin and misses the other. So before one is believed, the map names the rest."""
+        seen = [each.observation for each in self._hypotheses if each.observation and each.is_confirmed]
+        best = max(seen, key=weigh, default=None)
+        if best is None or weigh(best) < UNPROVEN or best.support > _PLAIN_TO_SEE:
+            return
+        covariance = best.covariance + best.expected.error
+        for twin_from_here in self._relocalize.look_alikes(best.expected.keyframe):
+            pose = twin_from_here @ best.measured
+            if not (known := [each for each in self._hypotheses if each.filter.admits(pose, covariance, mounting)]):
+                known = [Hypothesis(self._filter(pose, np.diag(np.repeat(deviations(covariance), 3) ** 2), mounting))]
+                known[0].observe(view, mounting, self._match, 2 * _BUDGET)
+                self._hypotheses += known
+            known[0].is_credible = True
+
     def _mind_lifts(self) -> None:
-        """A robot that has stood with nothing to see may have ridden a lift: a twin straight above or below is as good."""
+        """A robot that has stood with nothing to see may have ridden a lift, to any twin straight above or below."""
         for each in [each for each in self._hypotheses if each.is_proven]:
             if not (each.is_confirmed or each.is_linked):
                 each.may_have_ridden |= bool(each.filter.speed[0] < _STANDING)
             for other in self._hypotheses if each.may_have_ridden else ():
                 apart = other.filter.map_from_base[:3, 3] - each.filter.map_from_base[:3, 3]
-                if (
-                    other.is_confirmed
-                    and weigh(other.observation) >= MARGIN
-                    and abs(apart[2]) > 2 > 2 * np.hypot(*apart[:2])
-                ):
+                if other.is_credible and abs(apart[2]) > 2 and np.hypot(*apart[:2]) < 1:
                     each.is_proven, each.settled = False, 0.0
 
     def _score(self, stamp: int, mounting: Pose) -> None:
@@ -120,14 +134,11 @@ class Tracker:
             if not any(_have_met(each, other) for other in distinct):
                 distinct.append(each)
         self._hypotheses, seeing = distinct, {each: each.observation for each in distinct if each.observation}
-        evidence = compare(list(seeing.values()), [each.is_proven for each in seeing]) if seeing else []
+        flags = [each.is_proven for each in seeing], [each.is_credible for each in seeing]
+        evidence = compare(list(seeing.values()), *flags) if seeing else []
         for each in distinct:
-            now = dict(zip(seeing, evidence, strict=True)).get(each, 0.0)
-            if each.is_broken(stamp):
-                now = -PROVEN
-            elif not each.is_confirmed:
-                now = min(now, 0.0)
-            is_vague = not each.is_confirmed and not self._is_precise(each, mounting)
+            now = -PROVEN if each.is_broken(stamp) else dict(zip(seeing, evidence, strict=True)).get(each, 0.0)
+            is_vague = each.is_proven and not each.is_confirmed and not self._is_precise(each, mounting)
             each.recent = (-PROVEN,) if is_vague else (now, *each.recent[: _FRAMES_A_VIEW - 1])
 
     def _decide(self, stamp: int, mounting: Pose, blind: Refusal | None) -> Estimate:
@@ -136,7 +147,7 @@ class Tracker:
         if not self._hypotheses:
             return Estimate(stamp, lost, reason=blind or Refusal.NO_MATCH)
         leader, *rivals = self._hypotheses
-        if leader.score < MARGIN:
+        if leader.score < MARGIN or not (leader.is_proven or leader.is_confirmed):
             is_broken = any(each.is_broken(stamp) for each in self._hypotheses)
             return Estimate(stamp, lost, reason=blind or (Refusal.CONTRADICTED if is_broken else Refusal.UNCONVINCING))
         if any(leader.score - rival.best_score < MARGIN for rival in rivals):
@@ -153,7 +164,9 @@ class Tracker:
     def _prune(self, view: View | Refusal, stamp: int, mounting: Pose) -> None:
         def is_alive(each: Hypothesis) -> bool:
             if not each.is_proven:
-                return max(each.recent) > 0 or (each.is_confirmed and weigh(each.observation) > 0.5)
+                if each.is_credible and not self._chosen:
+                    return each.best_score > -MARGIN and deviations(each.filter.camera(mounting)[1])[0] < _FORGOTTEN / 4
+                return each is self._chosen or (each.is_confirmed and weigh(each.observation) > 0.25)
             is_beaten = self._chosen not in (None, each) and each.score < MARGIN
             return not is_beaten and deviations(each.filter.camera(mounting)[1])[0] < _FORGOTTEN
 
