@@ -8,7 +8,7 @@ from scipy.spatial import cKDTree
 from duskloc.matching import rolled, unit_descriptors
 from duskloc.types import Features
 
-_CLEAR_VIEW = 80  # keypoints that stand clear of noise
+_CLEAR_VIEW, _BLIND_VIEW = 80, 15  # keypoints that stand clear of noise
 _WIDEST = 3.0  # tangent of the angle from the optical axis; beyond it the plane z = 1 stretches errors too much
 
 
@@ -38,6 +38,10 @@ class View:
     def is_clear(self) -> bool:
         """It shows enough, well enough, that finding nothing in it means something."""
         return self.features.clear_keypoints >= _CLEAR_VIEW
+
+    @property
+    def is_blind(self) -> bool:
+        return self.features.clear_keypoints < _BLIND_VIEW
 
     def upright(self, roll: float) -> np.ndarray:
         """The descriptors that the camera would have got without its `roll`. SIFT and ORB see to that themselves."""

@@ -1,17 +1,22 @@
 """What one view says for and against poses, in margins: a pose is published when it leads all else by one."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.spatial import cKDTree
 
-from duskloc.geometry import separation
+from duskloc.geometry import Pose, separation
 from duskloc.localize.observation import Observation
 
+MARGIN = 1.0
 CONVINCING = 2.0  # the most that one view counts for, or against
 
+_LUCK = 4  # regions
+_NOISE, _DECISIVE = 2, 5  # disputed cells that mean nothing, and that are worth a margin
 
+
+@lru_cache(64)
 def weigh(observation: Observation) -> float:
     """For this pose against a place that is not in the map, from 0 to `CONVINCING`."""
     o = observation
@@ -33,36 +38,50 @@ def contradiction(observation: Observation) -> float:
     return _ramp(recall, 0.3, 0.1) * _ramp(should.sum(), 4, 16) * (1 - far_from_survey)
 
 
-def compare(observations: Sequence[Observation], is_proven: Sequence[bool], is_credible: Sequence[bool]) -> list[float]:
-    """The evidence for each of several poses of one view.
+class Comparison:
+    """Several poses of one view. Twins share the best weight, for one of them is always the better mapped."""
 
-    Twins share the best one's weight, for one of them is always the better mapped. Only a dispute sets them apart.
-    """
-    weights = {each: weigh(each) for each in observations}
-    ranked = sorted(observations, key=lambda each: (-weights[each], -each.explained.sum()))
-    convincing, disputes = [each for each in ranked if weights[each] >= 1], cache(_disputes)
-    best = ranked[0]
-    for rival in convincing[1:]:
-        best = rival if disputes(rival, best) > disputes(best, rival) else best
-    evidence = []
-    for each, proven, credible in zip(observations, is_proven, is_credible, strict=True):
-        against, most = contradiction(each), CONVINCING
-        likeness = 1.0 if each is ranked[0] else _likeness(each, ranked[0], 4 * credible)
-        if convincing and each is not best:
-            # A pose close beside one that has proven itself is of furniture that has been moved.
-            is_moved = proven and _is_beside(each, best)
-            disputed = (disputes(best, each) - disputes(each, best) - 2) / 5
-            if proven and likeness == 1:  # its twin fits better: no earlier view can make up for that
-                disputed, most = 3 * disputed - 1, 2 * CONVINCING
-            against = 0.0 if is_moved else max(against, disputed)
-        evidence.append(max(weights[ranked[0]] * likeness - against, -most))
-    return evidence
+    def __init__(self, observations: Sequence[Observation]) -> None:
+        ranked = sorted(observations, key=lambda each: (-weigh(each), -each.explained.sum()))
+        self._fullest, self.weight = ranked[0], weigh(ranked[0])
+        self._convincing, self._disputes = [each for each in ranked if weigh(each) >= MARGIN], cache(_disputes)
+        self._best = ranked[0]
+        for rival in self._convincing[1:]:
+            self._best = rival if self._lead(rival, self._best) > 0 else self._best
+
+    def evidence(self, observation: Observation, is_credible: bool, is_steady: bool) -> float:
+        """A credible pose is allowed some bad luck. A steady track cannot leap to a twin, other than by a lift."""
+        likeness = self._likeness(observation, _LUCK * is_credible)
+        against = contradiction(observation)
+        if observation is self._best or not self._convincing:
+            return self.weight * likeness - against
+        disputed = (self._lead(self._best, observation) - _NOISE) / _DECISIVE
+        if not is_steady:
+            return max(self.weight * likeness - max(against, disputed), -CONVINCING)
+        if is_overhead(observation.map_from_camera, self._best.map_from_camera):
+            return max(self.weight * likeness - max(against, 3 * disputed - 1), -2 * CONVINCING)
+        # What fits just as well close beside the track is furniture that has been moved.
+        if likeness == 1 or any(
+            _is_beside(observation, each) and self._likeness(each) == 1 for each in self._convincing
+        ):
+            return self.weight * likeness
+        return max(self.weight * likeness - max(against, disputed), -MARGIN)
+
+    def _lead(self, first: Observation, second: Observation) -> int:
+        return self._disputes(first, second) - self._disputes(second, first)
+
+    def _likeness(self, observation: Observation, luck: float = 0.0) -> float:
+        """From 0 to 1: it explains as much as the fullest, allowing for what was not mapped at its place."""
+        if observation is self._fullest:
+            return 1.0
+        could = np.maximum(np.maximum(observation.mapped, observation.explained), 0.3)
+        return _ramp((observation.explained.sum() + luck) / (could @ self._fullest.explained + 2), 0.45, 0.7)
 
 
-def _likeness(observation: Observation, best: Observation, luck: float) -> float:
-    """From 0 to 1: it explains as much as the best, allowing for what was not mapped at its place."""
-    could = np.maximum(np.maximum(observation.mapped, observation.explained), 0.3)
-    return _ramp((observation.explained.sum() + luck) / (could @ best.explained + 2), 0.45, 0.7)
+def is_overhead(first: Pose, second: Pose) -> bool:
+    """They are at one spot of two floors."""
+    x, y, z = first[:3, 3] - second[:3, 3]
+    return bool(abs(z) > 2 and np.hypot(x, y) < 0.3)
 
 
 def _disputes(rival: Observation, observation: Observation) -> int:

@@ -3,7 +3,7 @@
 Errors of poses are in a covariance's coordinates (see `geometry`). Steps and velocities are in the base's own frame.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 
 import numpy as np
@@ -62,10 +62,10 @@ class Filter:
         pose = self.map_from_base @ base_from_camera
         return pose, move_covariance(self._covariance[_POSE, _POSE], self.map_from_base, pose)
 
-    def prior(self, base_from_camera: Pose) -> Prior:
-        """Where the landmarks should put the camera."""
+    def prior(self, base_from_camera: Pose, slip: Iterable[float] = (0, 0)) -> Prior:
+        """Where the landmarks should put the camera, if the last step may be off by further metres and radians."""
         pose, covariance = self.camera(base_from_camera)
-        return Prior(advance(pose, self._offset), covariance + _SLACK)
+        return Prior(advance(pose, self._offset), covariance + _SLACK + _axes(*slip))
 
     def follow(self, step: Pose, seconds: float, turn_axes: np.ndarray) -> None:
         """Predicts by the odometry's `step` since its last reading, `seconds` ago.

@@ -8,9 +8,9 @@ from scipy.spatial import cKDTree
 
 from duskloc.geometry import Pose, roll_of, stance_of
 from duskloc.localize.observation import Expected, Observation
-from duskloc.localize.pnp import INLIER, Correspondences, Prior, project, ransac, refine
+from duskloc.localize.pnp import INLIER, Correspondences, Prior, consensus, project, ransac, refine
 from duskloc.maps import Map
-from duskloc.matching import Matches, mutual, unit_descriptors
+from duskloc.matching import Matches, mutual, similar_pairs, unit_descriptors
 from duskloc.view import View
 
 _SIMILAR = 0.5
@@ -49,6 +49,14 @@ class GuidedMatcher:
             view, pose, expected, rows[inliers], columns[inliers], similarities[inliers], matches[inliers]
         )
 
+    def among(self, view: View, landmarks: np.ndarray, guess: Pose) -> Pose | None:
+        """The pose at which the view shows these landmarks, anywhere in the image. Only the roll is guessed."""
+        descriptors = unit_descriptors(self.landmarks.descriptors.take(landmarks, 0))
+        pairs = similar_pairs(view.upright(roll_of(guess, self.landmarks.up)), descriptors, 0.6)
+        rows, columns, similarities = mutual(*pairs)
+        best = np.argsort(-similarities, kind="stable")[:150]
+        return consensus(self.correspondences(view, rows[best], landmarks[columns[best]]))
+
     def keyframes_near(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
         """Their distances in stance and their numbers, the nearest first."""
         return self._stances.query(stance_of(pose), range(1, 1 + min(_KEYFRAMES, self._stances.n)))
@@ -70,6 +78,7 @@ class GuidedMatcher:
         size, mapped_size = np.sqrt(_dot(now, now)), np.sqrt(_dot(then, then))
         angle = np.arccos(np.clip(_dot(now, then) / (size * mapped_size), -1, 1))
         familiarity = 1 - np.maximum(angle / _WIDEST_ANGLE, np.abs(np.log(size / mapped_size)) / np.log(_GREATEST_ZOOM))
+        familiarity *= np.minimum(2 * self.landmarks.stability(landmarks[inside]), 1) ** 0.5
         promise = sightings[inside] * familiarity
         least = np.partition(promise, -budget)[-budget].clip(0) if len(promise) > budget else 0
         best = np.flatnonzero(promise > least)

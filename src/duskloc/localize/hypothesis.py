@@ -24,8 +24,11 @@ _SCENE_DEPTH = 2.0  # metres, to turn doubt about the position into pixels
 _KEY_VIEWS = 4  # in the window, of each camera
 _WHOLE_VIEW = np.array([1.5, 1.0])  # metres, or radians, after which a camera sees other things
 _KEY_VIEW = 0.07  # of a whole view
-_SLIP, _LEAST_SLIP = 0.5, np.array([0.05, 0.03])  # a share of the step; metres and radians
+_SLIP = 0.7  # of a step, when the wheels spin or the robot is pushed
+_USUAL_SLIP = 0.2  # of that
+_USUAL_SPEED = np.array([0.5, 0.5])  # metres and radians a second
 _LINKED = 12  # keypoints that agree with the motion
+_UNSURE = 5 * 10**9
 _MOMENT = 10**9  # nanoseconds for which someone may stand in the way without putting the track in doubt
 
 
@@ -41,11 +44,12 @@ class Hypothesis:
     def __init__(self, filter_: Filter, is_proven: bool = False) -> None:
         self.filter, self.is_proven = filter_, is_proven  # it has been chosen, or was given
         self.settled = PROVEN if is_proven else 0.0  # the evidence of earlier views
-        self.recent: tuple[float, ...] = ()  # the evidence of the last frames, which are of one view: newest first
+        self.recent: tuple[float, ...] = (0.0,)  # the evidence of the last frames, which are of one view: newest first
         self.observation: Observation | None = None  # of this frame
         self.is_confirmed = self.is_linked = False  # by this frame: through the map, and through the last key view
         self.is_credible = is_proven  # some view has spoken for it
         self.may_have_ridden = False  # a lift, since its last key view
+        self._slipped = -_UNSURE  # the stamp at which the wheels were last found wrong
         self._window: tuple[KeyView, ...] = ()  # newest first
         self._broken: tuple[int, int] | None = None  # the first and last stamps of views that fit neither
         self._has_wheels = False
@@ -64,6 +68,10 @@ class Hypothesis:
         """The view changed in a way that the motion does not explain: the robot may have been carried."""
         return self._broken is not None and (self._broken[1] == stamp or self._broken[1] - self._broken[0] > _MOMENT)
 
+    def is_steady(self, stamp: int) -> bool:
+        """It is proven, and its wheels have lately been right."""
+        return self.is_proven and stamp - self._slipped > _UNSURE
+
     def fork(self) -> "Hypothesis":
         fork = copy(self)
         fork.filter = copy(self.filter)
@@ -71,11 +79,14 @@ class Hypothesis:
 
     def predict(self, motion: Motion) -> None:
         self.observation, self.is_confirmed, self.is_linked = None, False, False
+        self._slip = np.zeros(2)
         self._has_wheels = motion.step is not None and (motion.was_read or self.filter.awaits_odometry)
         if motion.step is not None and self._has_wheels:
             speed = self.filter.speed
             self.filter.follow(motion.step, motion.step_seconds, motion.turn_axes)
-            self._slip = _SLIP * abs(motion.step_seconds) * np.maximum(speed, self.filter.speed) + _LEAST_SLIP
+            self._slip = _SLIP * abs(motion.step_seconds) * np.max([speed, self.filter.speed, _USUAL_SPEED], 0)
+            if motion.stamp - self._slipped < _MOMENT:
+                self.filter = self.filter.loosened(*self._slip)
             return
         if motion.was_read and not motion.is_read:
             self.filter.await_odometry()
@@ -83,19 +94,26 @@ class Hypothesis:
 
     def observe(self, view: View, base_from_camera: Pose, match: GuidedMatcher, budget: int) -> None:
         """Looks for the landmarks where the prediction puts them. If that shows little, it looks back instead."""
-        prior = self.filter.prior(base_from_camera)
+        prior = self.filter.prior(base_from_camera, self._slip * _USUAL_SLIP)
         metres, radians = deviations(prior.covariance)
         radius = 1.5 * view.focal * np.hypot(radians, metres / _SCENE_DEPTH)
         if radius > 2 * _WIDEST:
             return
         radius = np.clip(radius, _NARROWEST, _WIDEST)
         found = self.observation = match(view, prior.map_from_camera, radius, budget, prior)
+        if (
+            self.is_credible
+            and (self.is_proven or self.recent[0] > 0)
+            and (followed := self._follow(found, base_from_camera, match, budget))
+        ):
+            self.update(followed, base_from_camera)
+            return
         is_telling = weigh(found) >= 0.5
         if self.is_proven and not is_telling:
             self._look_back(found, base_from_camera)
         # The wider the search, the more matches by chance.
         is_supported = found.firm_support > 2 + radius / 10 and self._broken is None
-        if (is_telling or is_supported) and self.admits(found, base_from_camera):
+        if (is_telling or is_supported) and (prior.admits(found.measured) or self.admits(found, base_from_camera)):
             self.update(found, base_from_camera)
 
     def admits(self, observation: Observation, base_from_camera: Pose) -> bool:
@@ -103,16 +121,11 @@ class Hypothesis:
             observation.measured, observation.covariance + observation.expected.error, base_from_camera
         )
 
-    def recognizes(self, observation: Observation) -> bool:
-        """It shows the landmarks of the last key view, so it continues the track whatever the odometry says."""
-        last = next(iter(self._key_views(observation.view)), None)
-        shared = np.isin(observation.landmarks, last.landmarks).sum() if last else 0
-        return bool(shared >= max(_LINKED, 0.2 * len(observation.landmarks)))
-
     def update(self, observation: Observation, base_from_camera: Pose) -> None:
         if not self.admits(observation, base_from_camera):
             predicted = self.filter.camera(base_from_camera)[0]
             self.filter = self.filter.loosened(*separation(observation.measured, predicted))
+            self._slipped = observation.view.features.stamp
         half = observation.covariance / 2  # is the frame's noise, which frames that share their light share too
         noise, bias = half * observation.view.features.exposures, half + observation.expected.error
         self.filter.update(observation.measured, noise, bias, base_from_camera)
@@ -141,6 +154,24 @@ class Hypothesis:
         self._window = KeyView(view, landmarks), *(each for each in self._window if each not in own[_KEY_VIEWS - 1 :])
         self.filter.remember(self._window[0], base_from_camera)
 
+    def _follow(
+        self, found: Observation, base_from_camera: Pose, match: GuidedMatcher, budget: int
+    ) -> Observation | None:
+        """If the prediction has lost most of the last key view's landmarks, wherever they have gone is the better pose.
+
+        So wheels that slip are told from furniture that has been moved: that brings landmarks which are new.
+        """
+        last = next((each.landmarks for each in self._key_views(found.view)), found.landmarks)
+        kept, expected = (np.isin(last, each).sum() for each in (found.landmarks, found.expected.landmarks))
+        if len(last) < _LINKED or kept > 0.5 * expected:
+            return None
+        pose = match.among(found.view, last, found.map_from_camera)
+        if pose is None or not self.filter.prior(base_from_camera, self._slip).admits(pose):
+            return None
+        followed = match(found.view, pose, _NARROWEST, budget)
+        is_better = np.isin(last, followed.landmarks).sum() > 1.2 * kept + 4 and followed.support > found.support
+        return followed if is_better and followed.firm_support > 4 else None
+
     def _look_back(self, observation: Observation, base_from_camera: Pose) -> None:
         """Visual odometry, which also tells whether the view follows from the last ones."""
         view, own = observation.view, self._key_views(observation.view)
@@ -152,14 +183,16 @@ class Hypothesis:
             seen = loose.updated_by_motion(own, base_from_camera, rounds)
             self.is_linked = tracks.agreeing >= max(_LINKED, 0.3 * len(tracks))
             if self.is_linked and (not self._has_wheels or self.filter.has_slipped(seen)):
-                self.filter = seen
+                self.filter, self._slipped = seen, view.features.stamp if self._has_wheels else self._slipped
             elif self.is_linked and moved >= _KEY_VIEW:  # else the same errors would count again
                 self.filter = self.filter.updated_by_motion(own, base_from_camera, rounds[-1:])
-        should_link = moved < 0.3 and min(view.features.clear_keypoints, own[0].view.features.clear_keypoints) > 30 + 150 * moved
+        should_link = (
+            moved < 0.3 and min(view.features.clear_keypoints, own[0].view.features.clear_keypoints) > 30 + 150 * moved
+        )
         is_unexplained = observation.firm_support < 4 and (should_link or contradiction(observation) > 0.5)
         if self.is_linked:
             self._broken = None
-        elif is_stalled or self._broken or self.may_have_ridden or is_unexplained:
+        elif is_stalled or is_unexplained or ((self._broken or self.may_have_ridden) and not view.is_blind):
             self._broken = self._broken[0] if self._broken else view.features.stamp, view.features.stamp
 
     def _key_views(self, view: View) -> list[KeyView]:

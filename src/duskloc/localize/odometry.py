@@ -12,6 +12,7 @@ _JOLT, _ACCELERATION = np.array([0.08, np.radians(8)]), np.array([3.0, 10.0])
 
 @dataclass(frozen=True, eq=False)
 class Motion:
+    stamp: int
     seconds: float  # since the last frame; negative if that was a later one of another camera
     step: Pose | None = None  # of the base since the last reading, unless this one is missing or beyond belief
     step_seconds: float = 0.0
@@ -32,16 +33,18 @@ class Odometry:
         seconds = 0.0 if last is None else (stamp - last) / 1e9
         before, was_read = self._reading, self._reading is not None and self._reading[0] == last
         if odom_from_base is None or not np.isfinite(odom_from_base).all():
-            return Motion(seconds, was_read=was_read)
+            return Motion(stamp, seconds, was_read=was_read)
         self._reading = stamp, odom_from_base
         if before is None:
-            return Motion(seconds, is_read=True)
+            return Motion(stamp, seconds, is_read=True)
         step, step_seconds = invert(before[1]) @ odom_from_base, (stamp - before[0]) / 1e9
         twist = difference(step, np.eye(4))
         if not self._is_possible(twist, step_seconds):
-            return Motion(seconds, was_read=was_read, is_read=True)
+            return Motion(stamp, seconds, was_read=was_read, is_read=True)
         self._turns = self._turns + np.outer(twist[3:], twist[3:]) / (np.linalg.norm(twist[3:]) + 1e-9)
-        return Motion(seconds, step, step_seconds, was_read, True, self._turns / np.linalg.eigvalsh(self._turns)[-1])
+        return Motion(
+            stamp, seconds, step, step_seconds, was_read, True, self._turns / np.linalg.eigvalsh(self._turns)[-1]
+        )
 
     def _is_possible(self, twist: np.ndarray, seconds: float) -> bool:
         """A velocity that two steps agree on is possible too, or one jump would discredit all that follows."""

@@ -87,6 +87,14 @@ def refine(
     return map_from_camera
 
 
+def consensus(matches: Correspondences) -> Pose | None:
+    pose = ransac(matches, 1.6 * INLIER, 600)
+    if pose is None:
+        return None
+    inliers = matches[matches.errors(pose) < 2.5 * INLIER]
+    return refine(pose, inliers, (3.0, 2.0)) if len(inliers) >= 8 else None
+
+
 def information(jacobians: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(6, 6) about the pose, at 1 px of noise."""
     return (jacobians * weights).reshape(6, -1) @ jacobians.reshape(6, -1).T + 1e-3 * np.eye(6)

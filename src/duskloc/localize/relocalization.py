@@ -9,7 +9,7 @@ from duskloc.geometry import Pose, invert, roll_of, separation, stance_of
 from duskloc.localize.evidence import CONVINCING, weigh
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.observation import Observation
-from duskloc.localize.pnp import INLIER, Correspondences, project, ransac, refine
+from duskloc.localize.pnp import INLIER, Correspondences, consensus, project
 from duskloc.localize.retrieval import Retrieval
 from duskloc.maps import Map
 from duskloc.matching import mutual, similar_pairs, unit_descriptors
@@ -60,7 +60,10 @@ class Relocalizer:
         return self._look_alikes[keyframe]
 
     def _view_from(self, keyframe: int) -> View:
-        seen, pose = np.random.default_rng(0).permutation(self._landmarks.seen_by(keyframe))[:600], self._poses[keyframe]
+        seen, pose = (
+            np.random.default_rng(0).permutation(self._landmarks.seen_by(keyframe))[:600],
+            self._poses[keyframe],
+        )
         points = project(pose, self._landmarks.positions.take(seen, 0), _IDEAL.focal)
         descriptors, place = self._landmarks.descriptors.take(seen, 0), self._map.places[keyframe]
         view = View(Features(0, _IDEAL, self._map.extractor, place, points, descriptors, clear_keypoints=len(seen)))
@@ -150,14 +153,6 @@ class Relocalizer:
 
     def _descriptors(self, landmarks: np.ndarray) -> np.ndarray:
         return unit_descriptors(self._landmarks.descriptors.take(landmarks, 0))
-
-
-def consensus(matches: Correspondences) -> Pose | None:
-    pose = ransac(matches, 1.6 * INLIER, 600)
-    if pose is None:
-        return None
-    inliers = matches[matches.errors(pose) < 2.5 * INLIER]
-    return refine(pose, inliers, (3.0, 2.0)) if len(inliers) >= 8 else None
 
 
 def is_same_pose(first: Observation, second: Observation) -> bool:

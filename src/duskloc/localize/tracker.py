@@ -5,7 +5,7 @@ import numpy as np
 from duskloc.config.localize import LocalizeConfig
 from duskloc.geometry import Pose, deviations, invert, move_covariance
 from duskloc.localize.cameras import Cameras
-from duskloc.localize.evidence import compare, weigh
+from duskloc.localize.evidence import MARGIN, Comparison, is_overhead, weigh
 from duskloc.localize.filter import Filter
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.hypothesis import PROVEN, UNPROVEN, Hypothesis
@@ -16,7 +16,6 @@ from duskloc.maps import Map
 from duskloc.types import Estimate, Features, Fix, Refusal, State
 from duskloc.view import View
 
-MARGIN = 1.0  # by which a score must lead every other, and the 0 of being somewhere that is not in the map
 _HYPOTHESES = 20  # an aisle of identical shelves has that many; most places have one
 _BUDGET = 900  # landmarks looked for; twice as many to tell twins apart
 _FRAMES_A_VIEW = 3
@@ -59,8 +58,7 @@ class Tracker:
                 hypothesis.observe(view, mounting, self._match, _BUDGET if self._chosen else 2 * _BUDGET)
             if self._is_search_due(features.stamp):
                 self._search(view, mounting)
-            if self._chosen is None or self._chosen.may_have_ridden or not self._chosen.is_confirmed:
-                self._add_look_alikes(view, mounting)
+            self._add_look_alikes(view, mounting)
         self._mind_lifts()
         self._score(features.stamp, mounting)
         estimate = self._decide(features.stamp, mounting, None if isinstance(view, View) else view)
@@ -91,7 +89,7 @@ class Tracker:
         self._searched = view.features.stamp, chosen.missing if chosen else 0.0
         continued = set()
         for found in self._relocalize(view, known, hints, thorough=not chosen):
-            parents = (each for each in unconfirmed if each.admits(found, mounting) or each.recognizes(found))
+            parents = (each for each in unconfirmed if each.admits(found, mounting))
             parent = next(parents, None)
             if parent and weigh(found) >= (0.5 if self._is_precise(parent, mounting) else MARGIN):
                 hypothesis = parent.fork()
@@ -106,8 +104,11 @@ class Tracker:
         """A poor view finds one twin and misses the other. So before one is believed, the map names the rest."""
         seen = [each.observation for each in self._hypotheses if each.observation and each.is_confirmed]
         best = max(seen, key=weigh, default=None)
-        if best is None or weigh(best) < UNPROVEN or best.support > _PLAIN_TO_SEE:
+        if best is None or weigh(best) < UNPROVEN or (not self._chosen and best.support > _PLAIN_TO_SEE):
             return
+        if self._chosen and self._chosen.observation and not self._chosen.may_have_ridden:
+            if weigh(self._chosen.observation) > weigh(best) - 0.25:
+                return
         covariance = best.covariance + best.expected.error
         for twin_from_here in self._relocalize.look_alikes(best.expected.keyframe):
             pose = twin_from_here @ best.measured
@@ -123,8 +124,7 @@ class Tracker:
             if not (each.is_confirmed or each.is_linked):
                 each.may_have_ridden |= bool(each.filter.speed[0] < _STANDING)
             for other in self._hypotheses if each.may_have_ridden else ():
-                apart = other.filter.map_from_base[:3, 3] - each.filter.map_from_base[:3, 3]
-                if other.is_credible and abs(apart[2]) > 2 and np.hypot(*apart[:2]) < 1:
+                if other.is_credible and is_overhead(other.filter.map_from_base, each.filter.map_from_base):
                     each.is_proven, each.settled = False, 0.0
 
     def _score(self, stamp: int, mounting: Pose) -> None:
@@ -133,13 +133,21 @@ class Tracker:
         for each in sorted(self._hypotheses, key=lambda each: -each.settled):
             if not any(_have_met(each, other) for other in distinct):
                 distinct.append(each)
-        self._hypotheses, seeing = distinct, {each: each.observation for each in distinct if each.observation}
-        flags = [each.is_proven for each in seeing], [each.is_credible for each in seeing]
-        evidence = compare(list(seeing.values()), *flags) if seeing else []
+        self._hypotheses, seen = distinct, [each.observation for each in distinct if each.observation]
+        comparison = Comparison(seen) if seen else None
         for each in distinct:
-            now = -PROVEN if each.is_broken(stamp) else dict(zip(seeing, evidence, strict=True)).get(each, 0.0)
-            is_vague = each.is_proven and not each.is_confirmed and not self._is_precise(each, mounting)
-            each.recent = (-PROVEN,) if is_vague else (now, *each.recent[: _FRAMES_A_VIEW - 1])
+            is_adrift = each.is_proven and not each.is_confirmed
+            if is_adrift and not self._is_precise(each, mounting):
+                each.recent = (-PROVEN,)  # it stands in nobody's way, but still tells which twin a pose would continue
+                continue
+            is_outbid = is_adrift and not each.is_linked and comparison and comparison.weight >= MARGIN
+            if is_outbid or each.is_broken(stamp):
+                evidence = -PROVEN
+            elif comparison and each.observation:
+                evidence = comparison.evidence(each.observation, each.is_credible, each.is_steady(stamp))
+            else:
+                evidence = 0.0
+            each.recent = evidence, *each.recent[: _FRAMES_A_VIEW - 1]
 
     def _decide(self, stamp: int, mounting: Pose, blind: Refusal | None) -> Estimate:
         self._hypotheses.sort(key=lambda each: -each.score)
@@ -166,7 +174,7 @@ class Tracker:
             if not each.is_proven:
                 if each.is_credible and not self._chosen:
                     return each.best_score > -MARGIN and deviations(each.filter.camera(mounting)[1])[0] < _FORGOTTEN / 4
-                return each is self._chosen or (each.is_confirmed and weigh(each.observation) > 0.25)
+                return each is self._chosen or (each.is_confirmed and each.recent[0] > 0.25)
             is_beaten = self._chosen not in (None, each) and each.score < MARGIN
             return not is_beaten and deviations(each.filter.camera(mounting)[1])[0] < _FORGOTTEN
 
