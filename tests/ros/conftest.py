@@ -4,10 +4,14 @@ import os
 from contextlib import ExitStack, nullcontext
 from itertools import count
 
+import numpy as np
 import pytest
 
 from duskloc import sim
+from duskloc.calibration import camera_info_fields
+from duskloc.geometry import planar_pose
 from duskloc.sequences import open_sequence
+from duskloc.sequences.bag_writer import CAMERA_INFO, BagWriter
 
 if not os.environ.get("DUSKLOC_ISOLATED"):
     collect_ignore_glob = ["test_*.py"]
@@ -89,3 +93,29 @@ def drive(drive_folder):
 def lap(building):
     """A lap of the room in dim light, in small images a fifth of a second apart, rendered on demand."""
     return sim.drive(building, sim.pinhole(320, 240), light="dim", rate=5)
+
+
+@pytest.fixture(scope="session")
+def side(building, lap):
+    """What a second camera sees on the lap. It is turned 20° to the left."""
+    mounting = planar_pose(-0.1, 0.1, np.radians(20)) @ sim.MOUNTING
+    return sim.Recording(
+        building, lap.map_from_bases, sim.pinhole(400, 300), light="dim", rate=5, base_from_camera=mounting
+    )
+
+
+@pytest.fixture(scope="session")
+def two_camera_bag(lap, side, tmp_path_factory):
+    """Ten images, by turns on /front/image and /side/image."""
+    path = tmp_path_factory.mktemp("cameras") / "bag"
+    cameras = {"front": lap, "side": side}
+    with BagWriter(path) as bag:
+        for name, recording in cameras.items():
+            bag.write_transform("/tf_static", lap.stamps[0], "base_link", name, recording.base_from_camera)
+        for number in range(10):
+            name = ("front", "side")[number % 2]
+            frame = cameras[name][number].frame
+            bag.write_transform("/tf", frame.stamp, "odom", "base_link", lap.odom_from_bases[number])
+            bag.write(f"/{name}/camera_info", CAMERA_INFO, frame.stamp, camera_info_fields(frame.camera), name)
+            bag.write_image(f"/{name}/image", frame.stamp, frame.image, "bgr8", name)
+    return path

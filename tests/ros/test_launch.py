@@ -161,3 +161,14 @@ def test_the_corrections_that_travel_with_a_map_are_loaded(robot, launch, map_fo
     [pose] = wait_for(lambda: poses)
     assert stamp_of(pose.header) == drive[0].stamp + 10**8
     assert_near(pose_from(pose.pose.pose), base_of(drive[0]) @ planar_pose(-0.5, 0, 0))
+
+
+def test_replay_takes_several_cameras_and_records_each(make_robot, launch, map_folder, two_camera_bag, tmp_path):
+    robot, drives = make_robot(camera=False), tmp_path / "drives"
+    cameras = {"bag": two_camera_bag, "bag_topic": "/front/image,/side/image", "rate": 0}
+    assert (
+        launch("replay.launch.py", map=map_folder, record=drives, namespace=robot.namespace, **cameras).wait(180) == 0
+    )
+    posed = {status.camera_name for status in robot.statuses if status.has_pose}
+    assert posed == {f"{robot.namespace}/front/image", f"{robot.namespace}/side/image"}
+    assert sorted(next(iter(open_sequence(drive))).frame.camera.width for drive in drives.iterdir()) == [320, 400]

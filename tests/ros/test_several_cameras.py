@@ -11,10 +11,7 @@ from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import CameraInfo
 
 from checks import assert_localized, assert_near, base_of, dark, listen_to_corrections, listen_to_lock, next_of, said
-from duskloc import sim
-from duskloc.calibration import camera_info_fields
 from duskloc.geometry import invert, make_pose, planar_pose, tum_from_pose
-from duskloc.sequences.bag_writer import CAMERA_INFO, BagWriter
 from duskloc.sequences.poses import mounting_values
 from duskloc.transforms import SECOND
 from duskloc_ros.convert import camera_message, make_header, pose_from, stamp_of
@@ -23,15 +20,6 @@ from duskloc_ros.frames.output import FrameOutput
 from duskloc_ros.harness import wait_for
 
 BOTH = ["camera/image_raw", "side/image_raw"]
-
-
-@pytest.fixture(scope="module")
-def side(building, lap):
-    """What a second camera sees on the lap. It is turned 20° to the left."""
-    mounting = planar_pose(-0.1, 0.1, np.radians(20)) @ sim.MOUNTING
-    return sim.Recording(
-        building, lap.map_from_bases, sim.pinhole(400, 300), light="dim", rate=5, base_from_camera=mounting
-    )
 
 
 @pytest.fixture
@@ -115,19 +103,11 @@ def test_a_stereo_cameras_baseline_and_rotation_are_asked_about_and_honoured(mak
         assert_near(pose_from(wait_for(lambda poses=poses: poses)[0].pose.pose), base_of(sample))
 
 
-def test_a_bag_of_two_cameras_gives_the_poses_of_the_command_line(make_robot, cli, map_folder, lap, side, tmp_path):
-    cameras = {"front": lap, "side": side}
-    with BagWriter(tmp_path / "bag") as bag:
-        for name, recording in cameras.items():
-            bag.write_transform("/tf_static", lap.stamps[0], "base_link", name, recording.base_from_camera)
-        for number in range(10):
-            name = ("front", "side")[number % 2]
-            frame = cameras[name][number].frame
-            bag.write_transform("/tf", frame.stamp, "odom", "base_link", lap.odom_from_bases[number])
-            bag.write(f"/{name}/camera_info", CAMERA_INFO, frame.stamp, camera_info_fields(frame.camera), name)
-            bag.write_image(f"/{name}/image", frame.stamp, frame.image, "bgr8", name)
+def test_a_bag_of_two_cameras_gives_the_poses_of_the_command_line(
+    make_robot, cli, map_folder, two_camera_bag, tmp_path
+):
     topics = "/front/image,/side/image"
-    cli("localize", map_folder, tmp_path / "bag", "--out", tmp_path / "poses.tum", "--source.image-topic", topics)
+    cli("localize", map_folder, two_camera_bag, "--out", tmp_path / "poses.tum", "--source.image-topic", topics)
     results = np.loadtxt(tmp_path / "poses.tum")
 
     robot = make_robot(camera=False)
@@ -137,7 +117,7 @@ def test_a_bag_of_two_cameras_gives_the_poses_of_the_command_line(make_robot, cl
     }
     robot.start_stages("separate", {"map": map_folder, "use_sim_time": True, **inputs})
     robot.await_localizer()
-    robot.start("camera_node", {"recording": tmp_path / "bag", "source.image_topic": topics, "rate": 0, "clock": True})
+    robot.start("camera_node", {"recording": two_camera_bag, "source.image_topic": topics, "rate": 0, "clock": True})
     wait_for(lambda: len(robot.statuses) == 10)
     poses = [tum_from_pose(pose_from(status.camera.pose)) for status in robot.statuses if status.has_pose]
     assert len(poses) >= 8
