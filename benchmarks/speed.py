@@ -30,7 +30,7 @@ LONG = ("paper", "scale")
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"Of {', '.join(SECTIONS)}.")
-    parser.add_argument("--reference", type=Path, metavar="FILE", help="The reference pipeline, to time beside ours.")
+    parser.add_argument("--reference", action="store_true", help="Time the pipeline in `reference/` beside ours.")
     parser.add_argument(
         "--recording",
         nargs=2,

@@ -1,7 +1,5 @@
 """What the sections share: the scenes, their maps and the reference pipeline, each made when first needed."""
 
-import runpy
-import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from duskloc import Map, load_config, open_sequence, sim
-from duskloc.geometry import pose_from_tum
 from duskloc.mapping import build_map
 from duskloc.sequences import write_bag, write_tum
 from duskloc.types import Sample
@@ -27,7 +24,7 @@ class Built:
 
 
 class Bench:
-    def __init__(self, work: Path, reference: Path | None, recording: list[Path] | None, keyframes: int) -> None:
+    def __init__(self, work: Path, reference: bool, recording: list[Path] | None, keyframes: int) -> None:
         self.work, self.reference, self.recording, self.keyframes = work, reference, recording, keyframes
         self.building = sim.Building(rooms=4)
         self._built: dict[tuple[str, str], Built] = {}
@@ -73,22 +70,9 @@ class Bench:
     def reference_on(self, scene: str) -> tuple[Callable[[Sample], Any], float]:
         """The reference pipeline (SIFT, `stretch`) with its own map of a scene, and the CPU seconds that this took."""
         if scene not in self._references:
-            tools, survey = self._reference_module, self.surveys[scene]
-            (extract, ratio), began = tools["extractor"]("sift"), time.process_time()
-            places, keyframes = tools["build"](survey, extract, ratio)
-            seconds = time.process_time() - began
-            _, rays, focal = tools["load"](self.recording[1] if self.recording and scene == "recorded" else survey)
+            from reference import Reference  # loads torch
 
-            def localize(sample: Sample) -> Any:
-                image = tools["prepare"](sample.frame.image, "stretch")
-                pose = tools["localize"](image, places, keyframes, extract, ratio, rays, focal)
-                return None if pose is None else pose_from_tum(pose)
-
-            self._references[scene] = localize, seconds
+            began = time.process_time()
+            reference = Reference(open_sequence(self.surveys[scene], truth=True, depth=False))
+            self._references[scene] = lambda sample: reference(sample.frame), time.process_time() - began
         return self._references[scene]
-
-    @cached_property
-    def _reference_module(self) -> dict[str, Any]:
-        sys.path.append(str(self.reference.parent))  # it imports its neighbour, score.py
-        sys.dont_write_bytecode = True
-        return runpy.run_path(str(self.reference))
