@@ -130,9 +130,8 @@ def test_any_size_depth_and_content(shape):
         assert enhance(Frame(k * 30_000_000, image, camera), np.eye(4)).image.shape[:2] == shape[:2]
 
 
-def test_the_pipeline_finds_poses_in_a_tenth_of_the_nights_light(building, map_folder, monkeypatch):
-    monkeypatch.setitem(sim.sensor.EXPOSURES, "night", (0.9, 20))
-    samples, found = list(record(building, sim.pinhole(), frames=20)), []
+def test_the_pipeline_finds_poses_at_one_electron_a_pixel(building, map_folder):
+    samples, found = list(record(building, sim.pinhole(), "black", frames=20)), []
     for settings in {}, {"enhance": {"stack": 1}}:
         pipeline = Pipeline(Map.open(map_folder), load_config("default", settings))
         pose = [pipeline(sample.frame, sample.odom_from_camera) for sample in samples][-1].map_from_camera

@@ -1,37 +1,61 @@
-"""The demo's picture: a frame as it arrives, the same frame enhanced, and the drive from above."""
+"""The demo's picture: a frame as it arrives, what the extractor was given and the pose rests on, and the drive."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from duskloc.config import Config, load_config
-from duskloc.enhance import make_enhancer
 from duskloc.geometry import Pose, invert
+from duskloc.images import to_grey
+from duskloc.pipeline import Pipeline
 from duskloc.sim.recording import Recording
+from duskloc.types import Fix, Frame, Sample
 
-SHOWN_FRAME = 12
+SHOWN_FRAME = 20
 
 
-def draw_demo(path: Path, drive: Recording, estimates: Sequence[Pose | None], config: Config) -> None:
-    """When the localizer runs with no enhancer, the picture shows NEALMF's view, for the human eye."""
-    shown = min(SHOWN_FRAME, len(drive) - 1)
-    frame = drive[shown].frame
-    assert frame is not None
-    if config.enhance.method == "none":
-        config = load_config("default", config.model_dump(), {"enhance": {"method": "nealmf"}})
-    views = {"What the camera sees": frame, f"Enhanced ({config.enhance.method})": make_enhancer(config)(frame)}
+class Moment(NamedTuple):
+    number: int
+    frame: Frame
+    enhanced: Frame
+    fix: Fix | None
+
+
+def look_inside(pipeline: Pipeline, samples: Iterable[Sample]) -> Moment:
+    """Runs a fresh pipeline as far as the frame to show, and keeps what passed between its stages."""
+    for number, sample in enumerate(islice(samples, SHOWN_FRAME + 1)):
+        assert sample.frame is not None
+        enhanced = pipeline.enhance(sample.frame, sample.odom_from_camera)
+        estimate = pipeline.localize(pipeline.extract(enhanced), sample.odom_from_camera, sample.base_from_camera)
+        moment = Moment(number, sample.frame, enhanced, estimate.fix)
+    return moment
+
+
+def draw_demo(path: Path, drive: Recording, estimates: Sequence[Pose | None], moment: Moment) -> None:
     figure = Figure(figsize=(13, 3.7), dpi=100, layout="constrained")
-    *panels, plan = figure.subplots(1, 3, width_ratios=(1, 1, 0.95))
-    for axes, (title, view) in zip(panels, views.items(), strict=True):
-        axes.imshow(view.image[..., ::-1])
-        axes.set_title(title)
-        axes.set_axis_off()
-    _draw_plan(plan, drive, estimates, shown)
+    camera, extractor, plan = figure.subplots(1, 3, width_ratios=(1, 1, 0.95))
+    camera.imshow(moment.frame.image[..., ::-1])
+    camera.set_title("What the camera sees")
+    camera.set_axis_off()
+    _draw_inliers(extractor, moment)
+    _draw_plan(plan, drive, estimates, moment.number)
     figure.savefig(path)
+
+
+def _draw_inliers(axes: Axes, moment: Moment) -> None:
+    """One gain brings the image up for the eye. The extractor divides any gain out."""
+    grey, exposures = to_grey(moment.enhanced.image), moment.enhanced.exposures
+    pixels = moment.fix.pixels if moment.fix else np.zeros((0, 2))
+    axes.imshow(grey, cmap="gray", vmin=0, vmax=np.percentile(grey, 99.5))
+    axes.scatter(*pixels.T, s=5, color="#2fe06a", linewidths=0)
+    source = f"{exposures:.0f} frames stacked" if exposures > 1 else "This frame"
+    axes.set_title(f"{source}, with the pose's {len(pixels)} inliers")
+    axes.set_axis_off()
 
 
 def _draw_plan(axes: Axes, drive: Recording, estimates: Sequence[Pose | None], shown: int) -> None:

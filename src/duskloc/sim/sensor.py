@@ -6,7 +6,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-Light = Literal["lit", "dim", "dark", "night", "lamps"]
+Light = Literal["lit", "dim", "dark", "night", "black", "lamps"]
 
 # The electrons that white collects in a pixel, and the grey level that white is then given.
 EXPOSURES: dict[Light, tuple[float, float]] = {
@@ -14,6 +14,7 @@ EXPOSURES: dict[Light, tuple[float, float]] = {
     "dim": (120, 70),
     "dark": (30, 35),
     "night": (9, 20),
+    "black": (1, 15),
     "lamps": (500, 200),
 }
 READ_NOISE = 1.5  # electrons
