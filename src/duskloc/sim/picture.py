@@ -52,7 +52,7 @@ def _draw_inliers(axes: Axes, moment: Moment) -> None:
     grey, exposures = to_grey(moment.enhanced.image), moment.enhanced.exposures
     pixels = moment.fix.pixels if moment.fix else np.zeros((0, 2))
     axes.imshow(grey, cmap="gray", vmin=0, vmax=np.percentile(grey, 99.5))
-    axes.scatter(*pixels.T, s=5, color="#2fe06a", linewidths=0)
+    axes.scatter(pixels[:, 0], pixels[:, 1], s=5, color="#2fe06a", linewidths=0)
     source = f"{exposures:.0f} frames stacked" if exposures > 1 else "This frame"
     axes.set_title(f"{source}, with the pose's {len(pixels)} inliers")
     axes.set_axis_off()
