@@ -56,6 +56,13 @@ def test_the_longest_gap_is_longest_in_time_and_a_jump_needs_no_truth(map_folder
     assert summary["jumps"] == [7] and summary["score"] is None
 
 
+def test_jumps_count_from_ten_centimetres(map_folder):
+    errors = [0, 0.08, 0.08, 0.19, 0.19]
+    poses = [(planar_pose(0.2 * n, 0, 0), planar_pose(0.2 * n, error, 0)) for n, error in enumerate(errors)]
+    results = [Result(n, "off_map", "", None, *pair, seconds={"extract": 0.01}) for n, pair in enumerate(poses)]
+    assert summarize(Run("test", Map.open(map_folder), {}, results))["jumps"] == [3]
+
+
 def test_localize_writes_exact_stamps_and_never_reads_the_truth(cli, map_folder, drive, tmp_path):
     write_tum(tmp_path / "night", drive)
     (tmp_path / "night/groundtruth.txt").write_bytes(b"\xff unreadable")

@@ -42,6 +42,7 @@ def run(args: Namespace) -> None:
     from duskloc.evaluate.report import write_report
     from duskloc.evaluate.run import Run, localize_sequence
     from duskloc.maps import Map
+    from duskloc.monitor import CalibrationMonitor
     from duskloc.pipeline import Pipeline
     from duskloc.sequences import open_sequence
 
@@ -67,10 +68,13 @@ def run(args: Namespace) -> None:
 
                 log.info("computing a temporary map for the %s preset", name)
                 map_ = rebuild_map(shutil.copytree(args.map, Path(scratch, name), symlinks=True), config)
-            results = localize_sequence(Pipeline(map_, config), sequence, f"Localizing: {name}")
-            runs.append(Run(name, map_, config.model_dump(mode="json"), results))
+            monitor = CalibrationMonitor(map_)
+            results = localize_sequence(Pipeline(map_, config), sequence, f"Localizing: {name}", monitor)
+            runs.append(Run(name, map_, config.model_dump(mode="json"), results, monitor.warnings()))
         report = write_report(draft := Path(scratch, "report"), runs, sequence, grid)
         write_together({output: (draft / file).read_bytes() for file, output in outputs.items()})
+    for line in runs[0].warnings.values():
+        log.warning("%s", line)
     print(*map(_headline, report["runs"]), f"Report: {args.out / 'report.html'}", sep="\n")
 
 

@@ -12,14 +12,16 @@ from matplotlib.transforms import Affine2D
 from duskloc.evaluate.grid import Grid
 from duskloc.evaluate.run import UNREADABLE, Run
 from duskloc.score import FINE, WRONG, is_wrong, stack_poses
+from duskloc.types import State
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9")  # of runs; told apart by colour-blind readers too
 STATE_COLOURS = {
-    "initializing": "#bbbbbb",
-    "tracking": "#009e73",
-    "coasting": "#f0e442",
-    "ambiguous": "#cc79a7",
-    "lost": "#d55e00",
+    **{state.value: "#bbbbbb" for state in State},
+    State.TRACKING.value: "#009e73",
+    State.COASTING.value: "#f0e442",
+    State.OFF_MAP.value: "#56b4e9",
+    State.AMBIGUOUS.value: "#cc79a7",
+    State.LOST.value: "#d55e00",
     UNREADABLE: "#000000",
 }
 _RED = "#d00000"

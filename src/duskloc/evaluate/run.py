@@ -10,6 +10,7 @@ import numpy as np
 
 from duskloc.geometry import Pose, invert
 from duskloc.maps import Map
+from duskloc.monitor import CalibrationMonitor
 from duskloc.pipeline import Pipeline
 from duskloc.progress import track
 from duskloc.score import pose_errors
@@ -46,6 +47,7 @@ class Run:
     map: Map
     settings: dict[str, object]
     results: list[Result]
+    warnings: dict[str, str] = field(default_factory=dict)  # from a `CalibrationMonitor`
 
     @cached_property
     def errors(self) -> tuple[np.ndarray, np.ndarray]:
@@ -62,12 +64,14 @@ class Run:
         return sum(each.truth is not None for each in self.results)
 
 
-def localize_sequence(pipeline: Pipeline, sequence: Sequence, description: str = "Localizing") -> list[Result]:
+def localize_sequence(
+    pipeline: Pipeline, sequence: Sequence, description: str = "Localizing", monitor: CalibrationMonitor | None = None
+) -> list[Result]:
     """Truth is copied into the results, and never shown to the pipeline."""
     if pipeline.config.localize.method == "geometry":
         sequence.require_calibration()
     samples = _read_ahead(sequence) if pipeline.config.runtime.threads > 1 else sequence
-    results = [_localize(pipeline, sample) for sample in track(samples, description, len(sequence))]
+    results = [_localize(pipeline, sample, monitor) for sample in track(samples, description, len(sequence))]
     if problems := [each.reason for each in results if each.state == UNREADABLE]:
         log.warning("%d of %d frames could not be read; the first: %s", len(problems), len(results), problems[0])
     return results
@@ -79,12 +83,14 @@ def tum_text(results: Iterable[Result]) -> str:
     return "".join(tum_line(stamp, pose if offset is None else pose @ invert(offset)) for stamp, pose, offset in poses)
 
 
-def _localize(pipeline: Pipeline, sample: Sample) -> Result:
+def _localize(pipeline: Pipeline, sample: Sample, monitor: CalibrationMonitor | None) -> Result:
     recorded = sample.map_from_camera, sample.odom_from_camera
     if sample.frame is None:
         return Result(sample.stamp, UNREADABLE, sample.problem, *recorded)
     estimate = pipeline(sample.frame, sample.odom_from_camera, sample.base_from_camera)
     fix, covariance = estimate.fix, estimate.covariance
+    if monitor:
+        monitor(sample.frame, fix, sample.odom_from_camera)
     return Result(
         sample.stamp,
         estimate.state.value,

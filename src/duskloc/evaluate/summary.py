@@ -10,8 +10,10 @@ import numpy as np
 
 from duskloc.evaluate.run import UNREADABLE, Result, Run
 from duskloc.geometry import invert
-from duskloc.score import is_wrong, pose_errors, score, stack_poses
+from duskloc.score import FINE, is_wrong, pose_errors, score, stack_poses
 from duskloc.sequences.table import format_stamp
+
+_DRIFT = (0.1, 3.0)  # metres and degrees for each metre driven: over a long gap, odometry is off by itself
 
 
 def summarize(run: Run) -> dict[str, Any]:
@@ -25,6 +27,7 @@ def summarize(run: Run) -> dict[str, Any]:
         "score": asdict(score([r.pose for r in results], [r.truth for r in results])) if run.judged else None,
         "wrong_frames": np.flatnonzero(is_wrong(*run.errors)).tolist(),
         "jumps": _jumps(results),
+        "warnings": run.warnings,
         "longest_gap": _describe_gap(run, gaps(run)[0]) if gaps(run) else None,
         "median_inliers": _median([each.inliers for each in results if each.inliers]),
         "median_sigma_cm": _median([100 * each.sigma for each in results if each.sigma is not None]),
@@ -68,7 +71,9 @@ def _jumps(results: list[Result]) -> list[int] | None:
     if len(known) < 2:
         return None
     expected = [pose @ invert(before) @ after for (_, pose, before), (_, _, after) in pairwise(known)]
-    differs = is_wrong(*pose_errors([pose for _, pose, _ in known[1:]], expected))
+    metres, degrees = pose_errors([pose for _, pose, _ in known[1:]], expected)
+    driven = np.linalg.norm(np.diff([odometry[:3, 3] for _, _, odometry in known], axis=0), axis=1)
+    differs = (metres >= np.maximum(FINE[0], _DRIFT[0] * driven)) | (degrees >= np.maximum(FINE[1], _DRIFT[1] * driven))
     return [known[index + 1][0] for index in np.flatnonzero(differs)]
 
 

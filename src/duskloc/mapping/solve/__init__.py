@@ -44,8 +44,9 @@ def solve(drive: Drive, config: Config, onto: Map | None = None) -> Solution:
     doubt = _disagreement(drive.scales[0], recorded, drive.places, optics)
     if len(drive) < 2 and onto and not is_posed:
         raise DusklocError("this drive cannot be tied to the map beyond doubt: the camera hardly moved")
-    if len(drive) < 2 or (is_posed and not onto and not config.mapping.refine_poses):
-        return Solution(recorded[back], [optics.cameras[number] for number in optics.numbers[back]], doubt)
+    as_recorded = Solution(recorded[back], [optics.cameras[number] for number in optics.numbers[back]], doubt)
+    if len(drive) < 2:
+        return as_recorded
 
     solver = Solver(drive, optics, config)
     solver.follow_the_chain()
@@ -69,6 +70,8 @@ def solve(drive: Drive, config: Config, onto: Map | None = None) -> Solution:
         recorded_as = camera, drive.base_from_cameras[own[0]], config.source.time_offset
         more, corrections[name] = findings.of_camera(solver, owner, name, *recorded_as)
         lines += more
+    if is_posed and not config.mapping.refine_poses:
+        return replace(as_recorded, findings=[*map(findings.left_alone, lines)])
     lenses = solver.unknowns.settings[Setting.LENS, optics.owners]
     solved = [*map(with_lens, optics.cameras, lenses)]
     cameras, given_views = [solved[number] for number in optics.numbers], drive.scales[0]

@@ -16,7 +16,7 @@ def first_trajectory(given: Pose, odometry: Pose, times: np.ndarray) -> Pose:
     """Odometry never jumps, unless it is restarted. Either kind of pose may be NaN, but not both for one step."""
     by_given, by_odometry = (invert(poses[:-1]) @ poses[1:] for poses in (given, odometry))
     lengths, rolled = (np.linalg.norm(steps[:, :3, 3], axis=1) for steps in (by_given, by_odometry))
-    is_pause = _pauses(times)
+    is_pause = pauses(times)
     is_restart = (rolled > lengths + 0.5) | (is_pause & (separation(by_given, by_odometry)[0] > 1))
     is_rolled = np.isfinite(rolled) & ~is_restart
     steps = np.where(is_rolled[:, None, None], by_odometry, by_given)
@@ -37,11 +37,12 @@ def neighbours(owners: np.ndarray) -> np.ndarray:
 def may_overlap(pairs: np.ndarray, poses: Pose, times: np.ndarray) -> np.ndarray:
     """Those of the pairs whose matches would not be of two places that merely look alike."""
     first, second = poses[pairs[:, 0]], poses[pairs[:, 1]]
-    metres, pauses = separation(first, second)[0], np.append(0, _pauses(times).cumsum())
-    is_near = metres < np.where(pauses[pairs[:, 0]] == pauses[pairs[:, 1]], _FARTHEST, 1)
+    metres, parts = separation(first, second)[0], np.append(0, pauses(times).cumsum())
+    is_near = metres < np.where(parts[pairs[:, 0]] == parts[pairs[:, 1]], _FARTHEST, 1)
     return pairs[is_near & ((first[:, :3, 2] * second[:, :3, 2]).sum(1) > np.cos(_WIDEST))]
 
 
-def _pauses(times: np.ndarray) -> np.ndarray:
+def pauses(times: np.ndarray) -> np.ndarray:
+    """(K - 1,) a mask of the steps during which the recording stood still."""
     intervals = np.diff(times)
     return intervals > _PAUSE * max(1, np.median(intervals))

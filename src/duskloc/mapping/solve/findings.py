@@ -7,6 +7,7 @@ from scipy.ndimage import median_filter
 
 from duskloc.camera import Camera
 from duskloc.geometry import Pose, invert
+from duskloc.mapping.solve.chain import pauses
 from duskloc.mapping.solve.drive import Correction, Finding
 from duskloc.mapping.solve.linear import advanced, sizes
 from duskloc.mapping.solve.solver import Solver
@@ -15,6 +16,8 @@ from duskloc.mapping.solve.unknowns import Setting, bend_of, with_lens
 _LISTED_JUMPS = 8
 _OFFSET = (0.02, np.radians(0.2))  # metres and radians: a run that is nearer to the map is in its frame
 _ASTRAY = 0.1  # metres from the given poses
+_FASTEST = 3.0  # metres a second
+_UNSEEN = np.radians(0.4)  # the images tell a step's turn better than this
 _UNFIT = 1.5  # pixels of a `View`
 
 
@@ -76,6 +79,7 @@ def of_poses(solver: Solver) -> Iterator[Finding]:
             drift = closed if solver.loops else "no loop closes, so some drift stays: drive past the start again"
             line = f"the map is made from odometry and the images, and its frame starts at the first pose; {drift}"
         yield Finding("odometry", f"there are no poses in the map, so {line}")
+        yield from _leaps(solver)
     else:
         astray = sizes(problem.given.errors(solver.unknowns))[:, 0] - problem.given.slack[:, 0]
         if (astray := median_filter(astray, 5, mode="mirror")).max() > _ASTRAY:
@@ -89,6 +93,25 @@ def of_poses(solver: Solver) -> Iterator[Finding]:
     if problem.bundle.median_error > _UNFIT:
         line = f"the images disagree with the solved poses by {problem.bundle.median_error:.1f} pixels"
         yield Finding("disagreement", f"{line}; check the calibration, and record more slowly", mended=False)
+
+
+def _leaps(solver: Solver) -> Iterator[Finding]:
+    """Steps that no robot takes, and that nothing but odometry vouches for."""
+    poses, times = solver.unknowns.poses, solver.times
+    lengths = np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)
+    is_leap = (lengths > 1 + _FASTEST * np.diff(times)) | (pauses(times) & (solver.step_deviations[:, 1] > _UNSEEN))
+    is_leap &= np.diff(solver.unknowns.owners) == 0
+    for step in np.flatnonzero(is_leap).tolist():
+        if not solver.anchors and not any(loop.start <= step < loop.end for loop in solver.loops):
+            line = f"the recording breaks off {times[step]:.1f} s in, and only odometry ties its two parts"
+            remedy = "if the robot was restarted or carried, map the first part and `map add` the second"
+            yield Finding("odometry", f"{line}; {remedy}", mended=False)
+            return
+
+
+def left_alone(finding: Finding) -> Finding:
+    fault = finding.line.partition("; ")[0]
+    return Finding(finding.kind, f"{fault}; this is not mended, as mapping.refine_poses is off", mended=False)
 
 
 def _size(step: np.ndarray) -> str:

@@ -7,7 +7,7 @@ from duskloc.mapping.solve.problem import Problem
 from duskloc.mapping.solve.unknowns import Setting, bend_of
 
 # Standard deviations. A lens always strays a little from its model, which passes for distortion or a turned camera.
-_SURE, _SURE_MOUNTING, _SURE_DISTORTION = 6.0, 8.0, 14.0
+_SURE, _SURE_MOUNTING, _SURE_DISTORTION = 5.0, 8.0, 14.0
 # Smaller corrections than these gain nothing, and are not worth a user's attention.
 _FOCAL, _PIXELS, _METRES, _RADIANS, _SECONDS = 0.005, 1.5, 0.015, np.radians(0.3), 0.01
 

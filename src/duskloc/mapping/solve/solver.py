@@ -70,10 +70,10 @@ class Solver:
                 moved = drift(posterior.step[None], before, np.arange(count - 1), np.arange(1, count))
                 if moved[:, 0].max() < 0.05:
                     break
-        self._step_deviations = drift(posterior.errors(), unknowns.poses, np.arange(count - 1), np.arange(1, count))
+        self.step_deviations = drift(posterior.errors(), unknowns.poses, np.arange(count - 1), np.arange(1, count))
         if given := problem.given:
             self.jumps = find_jumps(
-                given.poses, given.expected(unknowns)[0], self._step_deviations, self._drive.odom_from_cameras
+                given.poses, given.expected(unknowns)[0], self.step_deviations, self._drive.odom_from_cameras
             )
             given.poses, given.slack = spread(given.poses, self.jumps)
 
@@ -87,7 +87,7 @@ class Solver:
             apart = differences(given.poses[starts] @ [loop.start_from_end for loop in loops], given.poses[ends])
             loops = [loop for loop, size in zip(loops, sizes(apart), strict=True) if (size < _WILDEST_LOOP).all()]
         ways = sizes(differences(poses[1:], poses[:-1])) @ (1, 0.5)
-        deviations = np.hypot(self._step_deviations, np.sqrt(ways + 0.01)[:, None] * _LEAST_DRIFT)
+        deviations = np.hypot(self.step_deviations, np.sqrt(ways + 0.01)[:, None] * _LEAST_DRIFT)
         anchors = anchoring.find_anchors(drive.scales[0], onto, self._config, self.origin) if onto else []
         anchors = anchoring.near_given(anchors, given.poses) if given else anchors
         if anchors:  # the map's frame joins the graph as a pose after the last, with a step to it that says nothing
