@@ -78,15 +78,15 @@ def test_a_clean_survey_stays_as_it_is(drive):
 @pytest.mark.parametrize(("metres", "has_odometry"), [(0.4, True), (-0.11, True), (-0.4, False), (1.5, False)])
 def test_drift_is_taken_out_backwards_from_a_jump(drive, metres, has_odometry):
     steps = np.arange(len(drive))
-    spoiled = drifted(drive, np.where(steps < 40, steps / 40, 0), metres)
+    spoiled = drifted(drive, np.where(steps < 28, steps / 28, 0), metres)
     solution = solve(spoiled if has_odometry else without(spoiled, "odom_from_cameras"), CONFIG)
     assert_mended(solution, drive, ["jump"], metres=0.025)
-    assert "20.0 s" in solution.findings[0].line
+    assert "14.0 s" in solution.findings[0].line
 
 
 def test_poses_that_leap_off_and_come_back_leave_the_rest_alone(drive):
     steps = np.arange(len(drive))
-    assert_mended(solve(drifted(drive, (steps > 25) & (steps < 45), 0.3), CONFIG), drive, ["jump", "jump"])
+    assert_mended(solve(drifted(drive, (steps > 12) & (steps < 28), 0.3), CONFIG), drive, ["jump", "jump"])
 
 
 def test_a_jump_of_odometry_does_not_move_the_given_poses(drive):
