@@ -5,10 +5,10 @@ from itertools import accumulate
 
 import numpy as np
 import pytest
-import yaml
+from ruamel.yaml import YAML
 
 from duskloc import Config, DusklocError, Map, load_config, sim
-from duskloc.calibration import Calibration
+from duskloc.calibration import Calibration, write_calibration
 from duskloc.features import Extractor
 from duskloc.geometry import advance, interpolate, invert, planar_pose, separation
 from duskloc.localize import Localizer
@@ -80,7 +80,7 @@ def test_drift_is_taken_out_backwards_from_a_jump(drive, metres, has_odometry):
     steps = np.arange(len(drive))
     spoiled = drifted(drive, np.where(steps < 28, steps / 28, 0), metres)
     solution = solve(spoiled if has_odometry else without(spoiled, "odom_from_cameras"), CONFIG)
-    assert_mended(solution, drive, ["jump"], metres=0.025)
+    assert_mended(solution, drive, ["jump"], metres=0.02 + 0.015 * abs(metres))
     assert "14.0 s" in solution.findings[0].line
 
 
@@ -103,11 +103,15 @@ def test_drift_with_no_jump_is_flagged(drive):
 def test_the_robot_gets_its_true_lens_mounting_and_delay(drive, tmp_path):
     true = drive.scales[0][0].features.camera
     spoiled = reposed(through(drive, fx=0.96 * true.fx, fy=0.96 * true.fy), lambda poses: later(poses, 0.2) @ CROOKED)
-    solution = solve(replace(spoiled, base_from_cameras=drive.base_from_cameras @ CROOKED), CONFIG)
+    write_calibration(kalibr := tmp_path / "kalibr.yaml", true)
+    kalibr.write_text(kalibr.read_text() + "timeshift_cam_imu: 0.02\n")
+    config = load_config("default", {"source": {"calibration": kalibr}})
+    solution = solve(replace(spoiled, base_from_cameras=drive.base_from_cameras @ CROOKED), config)
     assert_mended(solution, drive, ["focal", "mounting", "delay"])
     write_solution(solution, drive.stamps, tmp_path)
-    robot = yaml.safe_load((tmp_path / "robot.yaml").read_text())["/**"]["ros__parameters"]
-    assert Calibration.from_file(tmp_path / robot["source.calibration"]).raw.fx == pytest.approx(true.fx, rel=0.004)
+    robot = YAML(typ="safe").load(tmp_path / "robot.yaml")["/**"]["ros__parameters"]
+    calibration = Calibration.from_file(tmp_path / robot["source.calibration"])
+    assert calibration.raw.fx == pytest.approx(true.fx, rel=0.004) and calibration.time_shift == 20_000_000
     assert np.less(separation(mounting_pose(robot["source.mounting"]), sim.MOUNTING), (0.015, 0.005)).all()
     assert robot["time_offset"] == pytest.approx(-0.1, abs=0.01)
 

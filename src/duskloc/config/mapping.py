@@ -9,4 +9,4 @@ class MappingConfig(Section):
     keyframe_angle: float = Field(5.0, ge=0, le=180)
     """Degrees that the camera turns before another keyframe is taken."""
     refine_poses: bool = True
-    """Adjust the given poses to the images, staying in their frame."""
+    """Mend the given poses and the calibration by the images. If off, their faults are only named."""

@@ -100,7 +100,7 @@ def _is_posed(sequence: Sequence, config: Config) -> bool:
     if len(sequence) > MAX_KEYFRAMES:
         count, starts = 0, dict[str, Pose]()
         for shot in sequence.shots():
-            pose, name = shot.map_from_camera if is_posed else shot.odom_from_camera, getattr(shot, "camera_name", "")
+            pose, name = shot.map_from_camera if is_posed else shot.odom_from_camera, shot.camera_name
             if pose is not None and (name not in starts or _has_moved(starts[name], pose, config)):
                 count, starts[name] = count + 1, pose
             if count > MAX_KEYFRAMES:

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
+from duskloc.calibration import Calibration
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose, invert, make_pose, separation
@@ -20,6 +22,7 @@ from duskloc.mapping.solve.unknowns import Setting, with_lens
 from duskloc.mapping.solve.write import write_solution
 from duskloc.maps import Map
 from duskloc.maps.lazy import Lazy
+from duskloc.transforms import SECOND
 from duskloc.view import View
 
 __all__ = ["Correction", "Drive", "Finding", "Solution", "solve", "write_solution"]
@@ -68,7 +71,8 @@ def solve(drive: Drive, config: Config, onto: Map | None = None) -> Solution:
         own = np.flatnonzero(solver.unknowns.owners == owner)
         camera = optics.cameras[Counter(optics.numbers[own]).most_common(1)[0][0]]
         recorded_as = camera, drive.base_from_cameras[own[0]], config.source.time_offset
-        more, corrections[name] = findings.of_camera(solver, owner, name, *recorded_as)
+        more, correction = findings.of_camera(solver, owner, name, *recorded_as)
+        corrections[name] = replace(correction, time_shift=_time_shift(config, name))
         lines += more
     if is_posed and not config.mapping.refine_poses:
         return replace(as_recorded, findings=[*map(findings.left_alone, lines)])
@@ -86,6 +90,14 @@ def _disagreement(views: Sequence[View], poses: Pose, places: np.ndarray, optics
     if pixels is None:
         pixels = pose_disagreement(views, choose_partners(poses, places), poses) or 0.0
     return np.sqrt(max(pixels**2 - KEYPOINT_NOISE**2, 0)) / views[0].focal * np.array([_METRES_A_RADIAN, 1])
+
+
+def _time_shift(config: Config, name: str) -> float:
+    source = config.source
+    for camera in (name, source.camera, source.image_topic) if source.calibration else ():
+        with suppress(DusklocError):  # a Kalibr chain that does not know the camera by this name
+            return Calibration.from_file(source.calibration, camera).time_shift / SECOND  # type: ignore[arg-type]
+    return 0.0
 
 
 def _first_frame(solver: Solver, drive: Drive) -> Pose:

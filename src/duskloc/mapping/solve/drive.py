@@ -46,6 +46,7 @@ class Correction:
     camera: Camera | None = None
     base_from_camera: Pose | None = None
     time_offset: float | None = None  # seconds to add to an image's stamp
+    time_shift: float = 0.0  # seconds that Kalibr's file added, which `camera` must go on adding in its place
 
 
 @dataclass(frozen=True, eq=False)

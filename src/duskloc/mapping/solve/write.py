@@ -2,10 +2,8 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import yaml
 
 from duskloc.calibration import write_calibration
 from duskloc.mapping.solve.drive import Correction, Solution
@@ -27,18 +25,21 @@ def write_solution(solution: Solution, stamps: np.ndarray, folder: Path) -> None
 
 
 def _write_correction(correction: Correction, folder: Path, suffix: str) -> None:
-    parameters: dict[str, Any] = {}
+    """ROS reads 1e-06 as text, and refuses a list that mixes whole numbers with others, hence the fixed point."""
+    parameters = []
     if correction.camera:
-        write_calibration(folder / f"camera{suffix}.yaml", correction.camera)
+        write_calibration(path := folder / f"camera{suffix}.yaml", correction.camera)
+        if correction.time_shift:
+            path.write_text(f"{path.read_text()}timeshift_cam_imu: {correction.time_shift:.9f}\n")
         # The calibration is of the images as they came, even if they were rectified.
-        parameters |= {"source.calibration": f"camera{suffix}.yaml", "source.rectified": False}
+        parameters += [f"source.calibration: {path.name}", "source.rectified: false"]
     if correction.base_from_camera is not None:
         write_mounting(folder / f"mounting{suffix}.txt", correction.base_from_camera)
-        parameters["source.mounting"] = [
-            round(float(value), 6) for value in mounting_values(correction.base_from_camera)
-        ]
+        values = ", ".join(f"{value:.6f}" for value in mounting_values(correction.base_from_camera))
+        parameters.append(f"source.mounting: [{values}]")
     if correction.time_offset is not None:
-        parameters["time_offset"] = round(correction.time_offset, 4)
+        parameters.append(f"time_offset: {correction.time_offset:.4f}")
     if parameters:
-        content = yaml.safe_dump({"/**": {"ros__parameters": parameters}})
-        (folder / f"robot{suffix}.yaml").write_text(f"# Launch with extra_params_file:=THIS_FILE\n{content}")
+        lines = "".join(f"    {line}\n" for line in parameters)
+        head = "# Launch with extra_params_file:=THIS_FILE\n/**:\n  ros__parameters:\n"
+        (folder / f"robot{suffix}.yaml").write_text(head + lines)
