@@ -185,7 +185,7 @@ class Tracker:
         unproven = [each for each in self._hypotheses if not each.is_proven]
         excess = max((each.settled - UNPROVEN for each in unproven), default=0.0)
         for each in unproven:  # all alike, so that small differences between twins add up
-            each.settled -= max(excess, 0.0)
+            each.settled = max(each.settled - max(excess, 0.0), UNPROVEN - 0.8 * MARGIN)
 
     def _filter(self, map_from_camera: Pose, covariance: np.ndarray, mounting: Pose) -> Filter:
         base = map_from_camera @ invert(mounting)
