@@ -1,12 +1,12 @@
-"""From frame to frame: coasting, kidnaps, twin corridors and starting from a given pose."""
+"""From frame to frame: coasting, faulty robots, kidnaps, twins, lifts, moved furniture and unmapped rooms."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from duskloc import Map, Pipeline, State, load_config, sim
-from duskloc.geometry import planar_pose, separation
+from duskloc import Map, Pipeline, Refusal, State, load_config, sim
+from duskloc.geometry import difference, planar_pose, separation
 from duskloc.mapping import build_map
 
 CAMERA = sim.pinhole(320, 240)
@@ -28,6 +28,7 @@ def twins(tmp_path_factory):
 def run(pipeline, samples, odometry=True):
     """The estimates, and their errors in metres; NaN where there is no pose."""
     estimates = [pipeline(s.frame, s.odom_from_camera if odometry else None) for s in samples]
+    assert all(estimate.fix.inliers for estimate in estimates if estimate.state is State.TRACKING)
     poses = [np.full((4, 4), np.nan) if e.map_from_camera is None else e.map_from_camera for e in estimates]
     return estimates, separation(np.array(poses), np.array([s.map_from_camera for s in samples]))[0]
 
@@ -114,3 +115,91 @@ def test_a_rough_initial_pose_tells_twins_apart_and_the_track_never_jumps(twins)
     assert run(pipeline, samples)[1].max() < 0.1
     pipeline.localize.reset()
     assert pipeline(samples[-1].frame).state is State.AMBIGUOUS
+
+
+@pytest.fixture(scope="module")
+def night(building):
+    """Three metres at 8 Hz."""
+    return list(sim.drive(building, CAMERA, light="dim", frames=40, rate=8))
+
+
+def states(estimates):
+    return {estimate.state for estimate in estimates}
+
+
+def test_a_frozen_camera_is_named_and_the_wheels_carry_on(pipeline, night):
+    estimates, metres = run(pipeline, sim.faults.freeze(night, 10, 30))
+    assert states(estimates[10:30]) == {State.COASTING} and metres.max() < 0.12
+    assert {estimate.reason for estimate in estimates[10:30]} == {Refusal.FROZEN}
+
+
+def test_a_frozen_camera_without_odometry_is_lost_before_it_is_wrong(pipeline, night):
+    estimates, metres = run(pipeline, sim.faults.freeze(night[:25], 10, 25), odometry=False)
+    assert State.TRACKING not in states(estimates[10:]) and np.nanmax(metres) < 0.15
+
+
+def test_one_image_sent_again_and_again_by_a_still_robot_keeps_its_pose(pipeline, night):
+    still = [replace(night[0], frame=replace(night[0].frame, stamp=s.stamp)) for s in night[:6]]
+    assert states(run(pipeline, still)[0]) == {State.TRACKING}
+
+
+@pytest.mark.parametrize(("leap", "is_blind"), [(0.3, False), (-0.4, False), (1.5, True)])
+def test_a_jump_of_the_odometry_moves_no_pose(pipeline, night, leap, is_blind):
+    samples = sim.faults.jump_odometry(night[:22], 14, planar_pose(leap, 0, 0))
+    assert run(pipeline, sim.faults.cover(samples, 10, 10 + 8 * is_blind))[1].max() < 0.1
+
+
+@pytest.mark.parametrize("factor", [0, 1.8])
+def test_wheels_that_slip_or_stand_still_do_not_drag_the_pose(pipeline, building, factor):
+    samples = sim.faults.slip(sim.drive(building, CAMERA, light="dim", frames=22, rate=3), 8, 18, factor)
+    metres = run(pipeline, samples)[1]
+    assert np.nanmax(metres) < 0.25 and np.mean(metres < 0.1) > 0.8
+
+
+def test_coasting_outlasts_a_missed_lookup_and_someone_in_front_of_the_lens(pipeline, night):
+    samples = sim.faults.miss_odometry(sim.faults.cover(night[:26], 8, 26), 12, 13)
+    stranger = sim.drive(sim.Building(seed=5), CAMERA, light="dim", frames=1)[0].frame.image
+    samples[16] = replace(samples[16], frame=replace(samples[16].frame, image=stranger))
+    estimates, metres = run(pipeline, samples)
+    assert states(estimates[8:16] + estimates[17:]) == {State.COASTING} and np.nanmax(metres) < 0.12
+
+
+def test_a_still_robot_has_its_pose_as_soon_as_the_lights_come_on(pipeline, building):
+    standing = sim.Recording(building, sim.drive(building).map_from_bases[[0] * 8], CAMERA, light="dim", rate=8)
+    estimates, metres = run(pipeline, sim.faults.cover(standing, 0, 5))
+    assert states(estimates[:5]) == {State.INITIALIZING} and metres[5:].max() < 0.05
+
+
+def test_moved_furniture_does_not_pull_the_pose_along(tmp_path):
+    plain = sim.Building(seed=3, rooms=1, plainness=0.7)
+    pipeline = Pipeline(build_map(sim.survey(plain, CAMERA), tmp_path / "map", load_config()))
+    drive = sim.drive(plain.rearranged(0.7, seed=1), CAMERA, light="dim", rate=3)
+    pipeline.localize.set_pose(drive.map_from_cameras[0], 1e-4 * np.eye(6))
+    metres = run(pipeline, list(drive))[1]
+    assert np.nanmax(metres) < 0.25 and np.mean(metres < 0.1) > 0.9
+
+
+def test_after_a_lift_it_is_never_on_the_old_floor_once_the_view_differs(tmp_path):
+    building = sim.Building(seed=2, rooms=1, floors=2)
+    lap = sim.survey(building, CAMERA, step=0.35).map_from_bases
+    survey = sim.Recording(building, np.concatenate([lap, sim.upstairs(lap, 1)]), CAMERA, rate=2)
+    pipeline = Pipeline(build_map(survey, tmp_path / "map", load_config()))
+    way = sim.drive(building, rate=3, frames=45).map_from_bases
+    drive = sim.Recording(building, [*way[:15], *sim.upstairs(way[[14] * 5 + list(range(14, 45))], 1)], CAMERA, rate=3)
+    pipeline.localize.set_pose(drive.map_from_cameras[0], 1e-4 * np.eye(6))
+    metres = run(pipeline, sim.faults.cover(drive, 15, 20, level=170))[1]
+    assert metres[:15].max() < 0.1 and np.nanmax(metres[20:]) < 0.1 and metres[-5:].max() < 0.1
+
+
+@pytest.mark.parametrize(("odometry", "frames"), [(True, 150), (False, 45)])
+def test_a_room_that_was_never_surveyed_is_crossed_by_sight(twins, odometry, frames):
+    building, map_ = twins
+    drive = sim.drive(building, CAMERA, light="dim", rate=5 if odometry else 8)
+    enters = int(np.argmax(np.abs(drive.map_from_bases[:, 1, 3]) < 2))
+    pipeline, samples = Pipeline(map_), [drive[number] for number in range(enters - 20, enters - 20 + frames)]
+    pipeline.localize.set_pose(samples[0].map_from_camera, 1e-4 * np.eye(6))
+    estimates, metres = run(pipeline, samples, odometry)
+    assert sum(estimate.state is State.OFF_MAP for estimate in estimates) > frames / 5 and metres.max() < 0.25
+    for estimate, sample in zip(estimates, samples, strict=True):
+        error = difference(estimate.map_from_camera, sample.map_from_camera)[:3]
+        assert error @ np.linalg.solve(estimate.covariance[:3, :3], error) < 40
