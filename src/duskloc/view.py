@@ -24,6 +24,7 @@ class View:
         rays = camera.unproject(features.keypoints)
         usable = np.flatnonzero(keep & (np.maximum(*np.abs(rays).T) < _WIDEST))
         self.features = features
+        self.clear = int(usable.searchsorted(features.clear_keypoints))  # how many of the first stand clear of noise
         self.focal = camera.focal / features.pixel_size
         self.pixels = features.keypoints.take(usable, 0)  # (N, 2) in the frame
         self.points = rays.take(usable, 0) * self.focal  # (N, 2)
@@ -37,11 +38,11 @@ class View:
     @property
     def is_clear(self) -> bool:
         """It shows enough, well enough, that finding nothing in it means something."""
-        return self.features.clear_keypoints >= _CLEAR_VIEW
+        return self.clear >= _CLEAR_VIEW
 
     @property
     def is_blind(self) -> bool:
-        return self.features.clear_keypoints < _BLIND_VIEW
+        return self.clear < _BLIND_VIEW
 
     def upright(self, roll: float) -> np.ndarray:
         """The descriptors that the camera would have got without its `roll`. SIFT and ORB see to that themselves."""

@@ -8,12 +8,10 @@ from scipy.spatial import cKDTree
 
 from duskloc.geometry import Pose, separation
 from duskloc.localize.observation import Observation
-
-MARGIN = 1.0
-CONVINCING = 2.0  # the most that one view counts for, or against
+from duskloc.localize.score import CONVINCING, MARGIN
 
 _LUCK = 4  # regions
-_NOISE, _DECISIVE = 2, 5  # disputed cells that mean nothing, and that are worth a margin
+_NOISE, _DECISIVE, _LASTING = 3, 5, 3  # disputed cells that mean nothing; that are worth a margin, now and over a view
 
 
 @lru_cache(64)
@@ -59,13 +57,18 @@ class Comparison:
         if not is_steady:
             return max(self.weight * likeness - max(against, disputed), -CONVINCING)
         if is_overhead(observation.map_from_camera, self._best.map_from_camera):
-            return max(self.weight * likeness - max(against, 3 * disputed - 1), -2 * CONVINCING)
+            return max(self.weight * likeness - max(against, 3 * disputed - 0.5), -2 * CONVINCING)
         # What fits just as well close beside the track is furniture that has been moved.
         if likeness == 1 or any(
             _is_beside(observation, each) and self._likeness(each) == 1 for each in self._convincing
         ):
             return self.weight * likeness
         return max(self.weight * likeness - max(against, disputed), -MARGIN)
+
+    def over_a_view(self, twin: Observation) -> float:
+        """What luck in the map disputes passes with a step or two. So less of a lead tells, if it lasts."""
+        lead = self._lead(self._best, twin) if self._convincing and twin is not self._best else 0
+        return self.weight - min(max(lead - 1, 0) / _LASTING, CONVINCING)
 
     def _lead(self, first: Observation, second: Observation) -> int:
         return self._disputes(first, second) - self._disputes(second, first)
@@ -92,7 +95,8 @@ def _disputes(rival: Observation, observation: Observation) -> int:
     expected, ranges = observation.expected, np.linalg.norm(sure.positions - rival.map_from_camera[:3, 3], axis=1)
     familiar = np.flatnonzero(expected.familiarity > 0.5)
     near = cKDTree(expected.points[familiar]).query(sure.points, 12, distance_upper_bound=12)[1]
-    in_sight = np.append(expected.ranges[familiar], np.inf)[near] < 1.15 * ranges[:, None]
+    hidden_beyond = np.where(expected.is_unhidden, 0, expected.ranges / 1.15)[familiar]
+    in_sight = np.append(hidden_beyond, np.inf)[near] < ranges[:, None]
     return len(np.unique(sure.points[in_sight.sum(1) >= 4] // 12 @ (1, 1000)))
 
 

@@ -9,7 +9,7 @@ from copy import copy
 import numpy as np
 
 from duskloc.config.localize import LocalizeConfig
-from duskloc.geometry import Pose, advance, difference, lever, move_covariance, separation
+from duskloc.geometry import Pose, advance, deviations, difference, lever, move_covariance, separation
 from duskloc.localize.pnp import GATE, Prior
 
 # The state. After these come six for each remembered pose.
@@ -45,6 +45,7 @@ class Filter:
     def __init__(self, map_from_base: Pose, covariance: np.ndarray, config: LocalizeConfig) -> None:
         self.map_from_base = map_from_base
         self._slip_a_metre = _axes(config.odometry_noise, np.radians(config.odometry_turn_noise))
+        self._precision = config.precision, np.radians(config.turn_precision)
         self._mean = np.zeros(_SIZE)  # but for the pose
         self._covariance = np.eye(_SIZE)
         for part, prior in (_POSE, covariance), (_VELOCITY, _ANY_SPEED), (_WHEELS, _ANY_WHEELS):
@@ -57,10 +58,19 @@ class Filter:
         """Metres and radians a second."""
         return np.linalg.norm(self._mean[_VELOCITY].reshape(2, 3), axis=1)
 
+    @property
+    def covariance(self) -> np.ndarray:
+        return self._covariance[_POSE, _POSE]
+
+    @property
+    def is_precise(self) -> bool:
+        """Enough to be published."""
+        return bool(np.less(deviations(self.covariance), self._precision).all())
+
     def camera(self, base_from_camera: Pose) -> tuple[Pose, np.ndarray]:
         """`map_from_camera` and its covariance."""
         pose = self.map_from_base @ base_from_camera
-        return pose, move_covariance(self._covariance[_POSE, _POSE], self.map_from_base, pose)
+        return pose, move_covariance(self.covariance, self.map_from_base, pose)
 
     def prior(self, base_from_camera: Pose, slip: Iterable[float] = (0, 0)) -> Prior:
         """Where the landmarks should put the camera, if the last step may be off by further metres and radians."""
@@ -103,11 +113,11 @@ class Filter:
         noise[_VELOCITY, _POSE] = noise[_POSE, _VELOCITY].T
         self._covariance = transition @ self._covariance @ transition.T + noise
 
-    def loosened(self, metres: float, radians: float) -> "Filter":
-        """A filter that is so much less sure of its last step, for a reason that says nothing of the next."""
+    def loosened(self, slip: Iterable[float]) -> "Filter":
+        """One whose last step may be off by further metres and radians, for a reason that the next will not share."""
         loose = copy(self)
         loose._covariance = self._covariance.copy()
-        loose._covariance[_POSE, _POSE] += _axes(metres, radians)
+        loose._covariance[_POSE, _POSE] += _axes(*slip)
         return loose
 
     def has_slipped(self, seen: "Filter") -> bool:

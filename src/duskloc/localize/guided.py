@@ -83,7 +83,8 @@ class GuidedMatcher:
         least = np.partition(promise, -budget)[-budget].clip(0) if len(promise) > budget else 0
         best = np.flatnonzero(promise > least)
         chosen = inside[best]
-        in_view = landmarks[chosen], points.take(chosen, 0), size[best] * view.focal, familiarity[best]
+        is_unhidden = np.isin(landmarks[chosen], self.landmarks.seen_by_any(keyframes[:3]))
+        in_view = landmarks[chosen], points.take(chosen, 0), size[best] * view.focal, is_unhidden, familiarity[best]
         return Expected(int(keyframes[0]), distances[0], self._error(distances[0]), *in_view)
 
     def _error(self, distance: float) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 
 from duskloc.geometry import Pose, advance, deviations
 from duskloc.localize.pnp import Correspondences, information, linearize
+from duskloc.types import Fix
 from duskloc.view import View
 
 _CELL, _REGION = 12, 32  # pixels of a `View`
@@ -32,6 +33,7 @@ class Expected:
     landmarks: np.ndarray  # (E,)
     points: np.ndarray  # (E, 2) where they should appear
     ranges: np.ndarray  # (E,) metres from the camera
+    is_unhidden: np.ndarray  # (E,) one of the very nearest keyframes saw it, so no wall stands in the way
     familiarity: np.ndarray  # (E,) 1 when seen as it was mapped, down to 0 when from too far another way
 
 
@@ -66,7 +68,7 @@ class Observation:
     @property
     def firm_support(self) -> float:
         """The same, by a stricter measure: noise on a plain floor finds some landmarks wherever it is looked for."""
-        is_strong = self.keypoints < max(self.view.features.clear_keypoints, 150)
+        is_strong = self.keypoints < max(self.view.clear, 150)
         similar = np.clip((self.similarities - 0.65) / 0.2, 0, 1)
         return self._in_cells(similar * np.exp(-(self.errors**2) / 3) * np.where(is_strong, 1, 0.4))
 
@@ -83,12 +85,12 @@ class Observation:
     @cached_property
     def clear(self) -> np.ndarray:
         """For each region, from 0 to 1: the image has detail there that is surely not noise."""
-        return in_regions(self.view.points[: self.view.features.clear_keypoints], None, 2)
+        return in_regions(self.view.points[: self.view.clear], None, 2)
 
     @cached_property
     def detail(self) -> np.ndarray:
         """Like `clear`, but by the strongest keypoints where few are clear or the extractor cannot tell."""
-        clear = self.view.features.clear_keypoints
+        clear = self.view.clear
         return in_regions(self.view.points[: max(clear, _STRONG_KEYPOINTS) if clear else 300], None, 2)
 
     @property
@@ -118,11 +120,19 @@ class Observation:
         # A loose pose lies in a curved valley, and is further off than its derivatives say.
         return covariance * min(1 + (deviations(covariance)[0] / _LINEAR) ** 2, 5)
 
+    @property
+    def total_covariance(self) -> np.ndarray:
+        return self.covariance + self.expected.error
+
     @cached_property
     def measured(self) -> Pose:
         """`map_from_camera` as the inliers alone have it, without the pull of any prediction."""
         information, gradient = self.normal_equations
         return advance(self.map_from_camera, -np.linalg.solve(information + _DAMPING, gradient))
+
+    def as_fix(self) -> Fix:
+        pixels = self.view.pixels[self.keypoints]
+        return Fix(self.measured, self.total_covariance, self.expected.keyframe, False, pixels, self.landmarks)
 
     def _in_cells(self, weights: np.ndarray) -> float:
         best = np.zeros(64 * 64)

@@ -6,11 +6,12 @@ import numpy as np
 
 from duskloc.camera import Camera
 from duskloc.geometry import Pose, invert, roll_of, separation, stance_of
-from duskloc.localize.evidence import CONVINCING, weigh
+from duskloc.localize.evidence import weigh
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.observation import Observation
 from duskloc.localize.pnp import INLIER, Correspondences, consensus, project
 from duskloc.localize.retrieval import Retrieval
+from duskloc.localize.score import CONVINCING, MARGIN
 from duskloc.maps import Map
 from duskloc.matching import mutual, similar_pairs, unit_descriptors
 from duskloc.types import Features
@@ -46,17 +47,19 @@ class Relocalizer:
         near = [self._match.keyframes_near(pose)[1][:2] for pose in (*hints, *(each.map_from_camera for each in known))]
         places = self._distinct(np.concatenate([*near, retrieved]))
         found = self._search(view, places, roll_of(guess, self._landmarks.up), known, patience=1)
-        if thorough and max(map(weigh, [*known, *found]), default=0) < CONVINCING / 2:
+        if thorough and max(map(weigh, [*known, *found]), default=0) < MARGIN:
             ranked, roll = self._rerank(view, retrieved)
             found += self._search(view, self._distinct(ranked), roll, [*known, *found], patience=2)
         return found
 
     def look_alikes(self, keyframe: int) -> list[Pose]:
-        """`twin_from_here` for each other place that the map's own view from a keyframe fits. It owes nothing to noise."""
+        """`twin_from_here` for each other place that fits the map's own, noiseless view from a keyframe."""
         if keyframe not in self._look_alikes:
             view, pose = self._view_from(keyframe), self._poses[keyframe]
             twins = self(view, [self._match(view, pose, 4, _FIRST_LOOK)], thorough=False) if len(view) > 12 else []
-            self._look_alikes[keyframe] = [twin.map_from_camera @ invert(pose) for twin in twins if weigh(twin) >= 1]
+            self._look_alikes[keyframe] = [
+                twin.map_from_camera @ invert(pose) for twin in twins if weigh(twin) >= MARGIN
+            ]
         return self._look_alikes[keyframe]
 
     def _view_from(self, keyframe: int) -> View:
@@ -86,8 +89,8 @@ class Relocalizer:
             return best.reshape(len(places), -1).sum(1)
 
         poses, untried = list(known), np.ones(len(places), bool)
+        explained = _is_explained(pairs, poses)
         for _ in range(_ATTEMPTS):
-            explained = _is_explained(pairs, poses)
             votes = tally(~explained) * untried
             if votes.max() <= _RIVAL_VOTES * tally(explained).max():
                 break
@@ -95,6 +98,7 @@ class Relocalizer:
             found = None if (pose := consensus(matches)) is None else self._examine(view, pose)
             if found and found.support > 5 and not any(is_same_pose(found, other) for other in poses):
                 poses.append(found)
+                explained |= _is_explained(pairs, [found])
                 continue
             untried[votes.argmax()] = False
             if not (patience := patience - 1):
@@ -158,7 +162,8 @@ class Relocalizer:
 def is_same_pose(first: Observation, second: Observation) -> bool:
     """They put the same landmarks on the same keypoints, or are too close for the choice to matter."""
     metres, radians = separation(first.map_from_camera, second.map_from_camera)
-    return bool(metres < 0.15 and radians < np.radians(4)) or _is_explained(first.inliers, [second]).mean() > 0.7
+    is_near, is_close = metres < 1, metres < 0.15 and radians < np.radians(4)
+    return bool(is_close or (is_near and _is_explained(first.inliers, [second]).mean() > 0.7))
 
 
 def _is_explained(matches: Correspondences, poses: Sequence[Observation]) -> np.ndarray:

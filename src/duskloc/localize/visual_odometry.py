@@ -32,12 +32,12 @@ def _predecessors(later: View, earlier: View) -> np.ndarray:
     return predecessors
 
 
-def flow(later: View, earlier: View) -> float:
-    """Pixels by which the median keypoint has moved; infinite if too few are found again."""
+def is_unmoved(later: View, earlier: View) -> bool:
+    """Most keypoints are where they were, as far as their noise tells."""
     predecessors = _predecessors(later, earlier)
     rows = np.flatnonzero(predecessors >= 0)
     moves = later.points[rows] - earlier.points[predecessors[rows]]
-    return float(np.median(np.hypot(*moves.T))) if len(rows) >= 20 else np.inf
+    return len(rows) >= 20 and bool(np.median(np.hypot(*moves.T)) < 1.5)
 
 
 class Tracks:

@@ -1,0 +1,63 @@
+"""How far a hypothesis is believed. Being somewhere that the map does not show scores 0.
+
+A pose is published when its score leads that, and every rival's, by one margin.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+MARGIN = 1.0
+CONVINCING = 2.0  # the most that one view counts for
+# What earlier views can add up to. A rival stays a margin short of a proven track, even with a convincing view: it
+# wins when that track is contradicted, never because the track has entered a part of the building that is not mapped.
+UNPROVEN, CHOSEN, PROVEN = 0.5, 1.5, 4.0
+_FURTHEST_BEHIND = 1.5 * MARGIN  # by earlier views: the building may have changed in them
+_FRAMES_A_VIEW = 3
+
+
+@dataclass
+class Score:
+    settled: float = 0.0  # the evidence of earlier views
+    recent: tuple[float, ...] = (
+        0.0,
+    )  # that of the last frames, newest first. They show one view, so it does not add up
+    lasting: float = 0.0  # what the newest frame's view is worth once it is over
+    is_proven: bool = False  # it has been chosen, or was given
+
+    @property
+    def now(self) -> float:
+        return self.settled + self.recent[0]
+
+    @property
+    def at_best(self) -> float:
+        """What a rival has to beat, so that neither noise nor one stray frame decides."""
+        return self.settled + max(self.recent)
+
+    def see(self, evidence: float, lasting: float | None = None) -> None:
+        self.recent = evidence, *self.recent[: _FRAMES_A_VIEW - 1]
+        self.lasting = evidence if lasting is None else lasting
+
+    def stand_aside(self) -> None:
+        """For this frame it neither wins nor stands in the way of another."""
+        self.recent, self.lasting = (-PROVEN,), -MARGIN
+
+    def prove(self) -> None:
+        self.settled, self.is_proven = max(self.settled, CHOSEN), True
+
+    def settle(self, novelty: float, is_chosen: bool) -> None:
+        """Keeps the evidence of a view, as far as that was new: from 0 to 1."""
+        most = self.settled if self.is_proven and not is_chosen else PROVEN
+        self.settled = min(self.settled + novelty * self.lasting, most)
+        self.is_proven &= self.settled > UNPROVEN
+
+
+def leads(leader: Score, rivals: Sequence[Score]) -> bool:
+    return all(leader.now - rival.at_best >= MARGIN for rival in rivals)
+
+
+def level(scores: Sequence[Score]) -> None:
+    """Holds the unproven down, all by the same amount, so that small differences between twins add up."""
+    unproven = [score for score in scores if not score.is_proven]
+    excess = max([0.0, *(score.settled - UNPROVEN for score in unproven)])
+    for score in unproven:
+        score.settled = max(score.settled - excess, UNPROVEN - _FURTHEST_BEHIND)
