@@ -10,6 +10,7 @@ from duskloc.geometry import Pose, separation
 from duskloc.localize.observation import Observation
 from duskloc.localize.score import CONVINCING, MARGIN
 
+_HANDICAP = 10  # disputed cells for each unit of stance
 _LUCK = 4  # regions
 _NOISE, _DECISIVE, _LASTING = 3, 5, 3  # disputed cells that mean nothing; that are worth a margin, now and over a view
 
@@ -70,8 +71,11 @@ class Comparison:
         lead = self._lead(self._best, twin) if self._convincing and twin is not self._best else 0
         return self.weight - min(max(lead - 1, 0) / _LASTING, CONVINCING)
 
-    def _lead(self, first: Observation, second: Observation) -> int:
-        return self._disputes(first, second) - self._disputes(second, first)
+    def _lead(self, first: Observation, second: Observation) -> float:
+        """A pose that is further from where the survey went misses more, and is forgiven that much."""
+        lead = self._disputes(first, second) - self._disputes(second, first)
+        handicap = _HANDICAP * (second.expected.distance - first.expected.distance)
+        return lead - min(max(handicap, min(lead, 0)), max(lead, 0))
 
     def _likeness(self, observation: Observation, luck: float = 0.0) -> float:
         """From 0 to 1: it explains as much as the fullest, allowing for what was not mapped at its place."""

@@ -40,7 +40,8 @@ def judge(hypotheses: list[Hypothesis]) -> None:
 
 
 def survivors(hypotheses: list[Hypothesis], chosen: Hypothesis | None) -> list[Hypothesis]:
-    """Beside a chosen one, only rivals that fit the view. Until then, every twin that has not been ruled out."""
+    """Beside a proven choice, only rivals that fit the view. Until then, every twin that has not been ruled out."""
+    chosen = chosen if chosen and chosen.score.is_proven else None
 
     def is_alive(each: Hypothesis) -> bool:
         metres = deviations(each.filter.covariance)[0]

@@ -41,8 +41,10 @@ class Score:
         """For this frame it neither wins nor stands in the way of another."""
         self.recent, self.lasting = (-PROVEN,), -MARGIN
 
-    def prove(self) -> None:
-        self.settled, self.is_proven = max(self.settled, CHOSEN), True
+    def prove(self, rivals: Sequence["Score"]) -> None:
+        """It has been chosen. Against a twin that still fits, that counts only once earlier views agree."""
+        if self.is_proven or all(each.at_best < MARGIN or self.settled - each.settled > 0.8 * MARGIN for each in rivals):
+            self.settled, self.is_proven = max(self.settled, CHOSEN), True
 
     def settle(self, novelty: float, is_chosen: bool) -> None:
         """Keeps the evidence of a view, as far as that was new: from 0 to 1."""

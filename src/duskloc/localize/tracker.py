@@ -127,13 +127,13 @@ class Tracker:
         if leader.score.now < MARGIN or not (leader.score.is_proven or leader.fix):
             is_broken = any(each.is_broken for each in self._hypotheses)
             return Estimate(stamp, lost, reason=blind or (Refusal.CONTRADICTED if is_broken else Refusal.UNCONVINCING))
-        if not leads(leader.score, [rival.score for rival in rivals]):
+        if not leads(leader.score, scores := [rival.score for rival in rivals]):
             return Estimate(stamp, State.AMBIGUOUS, reason=Refusal.AMBIGUOUS)
         if not leader.filter.is_precise:
             return Estimate(stamp, lost, reason=Refusal.IMPRECISE)
         self._chosen, self._has_tracked = leader, True
         if leader.fix:
-            leader.score.prove()
+            leader.score.prove(scores)
             return Estimate(stamp, State.TRACKING, *leader.filter.camera(mounting), leader.fix.as_fix())
         state = State.OFF_MAP if leader.is_linked else State.COASTING
         return Estimate(stamp, state, *leader.filter.camera(mounting), reason=blind or Refusal.NO_MATCH)
