@@ -153,3 +153,11 @@ def test_full_hd_at_30_hz_into_a_slow_stage_takes_the_newest_frame_and_counts_th
     counts = {key: int(robot.diagnostics()[key]) for key in ("received", "processed", "dropped")}
     assert counts["received"] == counts["processed"] + counts["dropped"] and counts["dropped"] > counts["processed"]
     assert max(megabytes[60:]) - max(megabytes[:60]) < 80  # a queue would hold 6 MB for each frame
+
+
+def test_a_wrong_focal_length_is_named_in_the_diagnostics(robot, start, lap):
+    start()
+    lens = replace(lap.render.camera, fx=1.04 * lap.render.camera.fx, fy=1.04 * lap.render.camera.fy)
+    for sample in (lap[number] for number in range(0, len(lap), 2)):
+        robot.ask(replace(sample, frame=replace(sample.frame, camera=lens)))
+    said(robot, "focal length seems too long")

@@ -43,7 +43,9 @@ class Score:
 
     def prove(self, rivals: Sequence["Score"]) -> None:
         """It has been chosen. Against a twin that still fits, that counts only once earlier views agree."""
-        if self.is_proven or all(each.at_best < MARGIN or self.settled - each.settled > 0.8 * MARGIN for each in rivals):
+        if self.is_proven or all(
+            each.at_best < MARGIN or self.settled - each.settled > 0.8 * MARGIN for each in rivals
+        ):
             self.settled, self.is_proven = max(self.settled, CHOSEN), True
 
     def settle(self, novelty: float, is_chosen: bool) -> None:

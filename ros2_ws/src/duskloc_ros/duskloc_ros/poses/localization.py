@@ -1,7 +1,7 @@
 """The localizer on a robot: odometry and hints in; poses, status and `map → odom` out."""
 
 from collections import deque
-from time import monotonic
+from threading import Lock
 
 import numpy as np
 from duskloc_msgs.msg import Status
@@ -17,13 +17,14 @@ from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose, invert
 from duskloc.transforms import SECOND
-from duskloc.types import Estimate, Features, State
+from duskloc.types import Estimate, Features, Fix
 from duskloc_ros.convert import Viewpoint, moved_pose_message, status_message, uncertain_pose_message
-from duskloc_ros.core.wiring import LATCHED, STATUS, Wiring
+from duskloc_ros.core.wiring import LATCHED, Wiring
 from duskloc_ros.frames.robot_frames import RobotFrames
 from duskloc_ros.poses.correction import Correction
 from duskloc_ros.poses.initial_pose import Hint, SavedPose, hint_from_message, hint_from_parameters
 from duskloc_ros.poses.live_map import LiveMap
+from duskloc_ros.poses.report import Report
 from duskloc_ros.poses.views import Views
 from duskloc_ros.settings import StageSettings
 
@@ -51,20 +52,18 @@ class Localization:
         self._last: Hint | None = self._first_hint()
         self._requests: deque[Hint | None] = deque([RESET, self._last])
         self._hint: Hint | None = None
-        self._fixed: float | None = None
+        self._deciding = Lock()
         self._corrected = "", 0  # by which camera, and at what stamp
 
         self._pose = wiring.publisher(PoseWithCovarianceStamped, "duskloc/pose", LATCHED)
         self._fix = wiring.publisher(PoseWithCovarianceStamped, "duskloc/fix", 10)
         self._camera_pose = wiring.publisher(PoseWithCovarianceStamped, "duskloc/camera_pose", 10)
-        self._status = wiring.publisher(Status, STATUS, 10)
+        self._report = Report(wiring, self._version.map)
         wiring.subscribe(PoseWithCovarianceStamped, "initialpose", self._receive_pose, 10)
         wiring.service(Empty, "reinitialize_global_localization", self._reinitialize)
         if settings.answer_as_amcl:
             wiring.service(GetState, "amcl/get_state", _answer_active)
-        wiring.every(0.5, self._report_fix_age)
         self._watch_clock()
-        self._health.set(state=State.INITIALIZING.value, fix_age_s="never")
         wiring.callback(self._hand_over)
         live_map.watch(wiring, self._reset)
 
@@ -78,11 +77,13 @@ class Localization:
         estimate = localizer(features, odom_from_camera, base_from_camera)
         status = status_message(estimate, self._settings.global_frame_id, viewpoint)
         status.camera_name = features.camera_name
-        if not self._requests:  # otherwise it has been disowned while it was worked out
-            self._last = Hint.of(estimate, odom_from_camera, base_from_camera)
-            self._correct(estimate, features.camera_name, odom_from_camera, base_from_camera)
-            self._publish_poses(estimate, status, base_from_camera)
-        self._report(features, status)
+        with self._deciding:
+            if not self._requests:  # otherwise it has been disowned while it was worked out
+                self._last = Hint.of(estimate, odom_from_camera, base_from_camera)
+                self._correct(estimate, features.camera_name, odom_from_camera, base_from_camera)
+                if self._last:
+                    self._publish_poses(self._last, estimate.fix, status, base_from_camera)
+        self._report.publish(status, features, estimate.fix, odom_from_camera)
         self.views.show(features, estimate, base_from_camera, image)
 
     def _first_hint(self) -> Hint | None:
@@ -118,42 +119,18 @@ class Localization:
             self._correction.set(estimate.map_from_camera @ invert(odom_from_camera))
             self._corrected = camera, estimate.stamp
 
-    def _publish_poses(self, estimate: Estimate, status: Status, mounting: Pose | None) -> None:
-        if not self._last:
-            return
-
+    def _publish_poses(self, last: Hint, fix: Fix | None, status: Status, mounting: Pose | None) -> None:
         def publish(publisher: Publisher, pose: PoseWithCovariance) -> None:
             publisher.publish(PoseWithCovarianceStamped(header=status.header, pose=pose))
 
         if mounting is not None:
-            publish(self._pose, uncertain_pose_message(self._last.pose, self._last.covariance))
-            if (fix := estimate.fix) and self._fix.get_subscription_count():
+            publish(self._pose, uncertain_pose_message(last.pose, last.covariance))
+            if fix and self._fix.get_subscription_count():
                 publish(self._fix, moved_pose_message(fix.map_from_camera, fix.covariance, mounting))
         if self._camera_pose.get_subscription_count() and not status.camera_name:  # it cannot say which of several
             publish(self._camera_pose, status.camera)
         if self._saved:
-            self._saved.keep(self._last, self._version.map.identity)
-
-    def _report(self, features: Features, status: Status) -> None:
-        status.image_age = (now - features.stamp) / SECOND if (now := self._wiring.now()) else 0.0
-        self._status.publish(status)
-        if status.state == Status.TRACKING:
-            self._fixed = monotonic()
-        self._health.count("poses", int(status.has_pose), rate=True)
-        self._health.set(
-            state=status.state,
-            reason=status.reason,
-            inliers=status.inliers,
-            keypoints=len(features.keypoints),
-            brightness=float(features.brightness),
-            pose_age_s=status.image_age,
-        )
-        trouble = "" if status.state == Status.TRACKING else f"{status.state}: {status.reason}"
-        self._health.problem("state", trouble, serious=status.state == Status.LOST)
-
-    def _report_fix_age(self) -> None:
-        if self._fixed is not None:
-            self._health.set(fix_age_s=monotonic() - self._fixed)
+            self._saved.keep(last, self._version.map.identity)
 
     def _serve_requests(self) -> None:
         if (newest := self._live_map.newest) is not self._version:
@@ -163,6 +140,7 @@ class Localization:
                 self._requests.append(RESET)
             self._version = newest
             self.views.change_map(newest.map)
+            self._report.change_map(newest.map)
         while self._requests:
             self._hint = self._requests.popleft()
             if self._hint is RESET:
@@ -183,9 +161,10 @@ class Localization:
         return response
 
     def _reset(self) -> None:
-        self._requests.append(RESET)
-        self._last = None
-        self._correction.clear()
+        with self._deciding:
+            self._requests.append(RESET)
+            self._last = None
+            self._correction.clear()
         self._health.count("resets")
 
     def _watch_clock(self) -> None:
