@@ -114,6 +114,15 @@ def test_nothing_is_overwritten_unasked(cli: Callable, survey_folder: Path, quic
     assert "not a map" in cli("map", "rebuild", survey_folder, fails=True).error
 
 
+def test_a_trajectory_of_the_old_map_that_is_an_input_outlives_it(
+    cli: Callable, survey_folder: Path, map_folder: Path, tmp_path: Path
+) -> None:
+    (trajectory,) = shutil.copytree(map_folder, folder := tmp_path / "map").glob("runs/*/trajectory.tum")
+    before = trajectory.read_bytes()
+    cli("map", "build", survey_folder, folder, "--overwrite", "--source.trajectory", trajectory, *QUICK)
+    assert trajectory.read_bytes() == before and Map.open(folder).runs[0].name != trajectory.parent.name
+
+
 def test_too_many_keyframes_are_refused(survey_folder: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     for module in (describe, keyframes):
         monkeypatch.setattr(module, "MAX_KEYFRAMES", 3)

@@ -11,6 +11,7 @@ import sys
 import zlib
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -19,8 +20,10 @@ import pytest
 
 from duskloc import DusklocError, Map, Pipeline, sim
 from duskloc.geometry import separation
+from duskloc.mapping import remove_region
 from duskloc.maps import paged, parts
 from duskloc.maps.manifest import MANIFEST, MAX_KEYFRAMES, MAX_MANIFEST_BYTES
+from duskloc.maps.reader import MapReader
 from duskloc.maps.survey import PACKED_BYTES, Rig, Survey, pack_depth, pack_image
 from duskloc.maps.writer import claim
 from small_maps import contents, random_map, save_map
@@ -288,7 +291,7 @@ def test_a_fault_at_any_step_leaves_one_map_or_the_other(folder: Path, fault: st
         shutil.rmtree(target, ignore_errors=True)
         if not is_first:
             shutil.copytree(folder, target)
-        if _save_with_fault(new, target, step, fault):
+        if _do_with_fault(partial(save_map, new, target, overwrite=True), step, fault):
             break
         if is_first and not (target / MANIFEST).exists():
             outcomes.add("old")
@@ -302,8 +305,25 @@ def test_a_fault_at_any_step_leaves_one_map_or_the_other(folder: Path, fault: st
     assert outcomes == {"old", "new"} and step > 30
 
 
-def _save_with_fault(map_: Map, target: Path, step: int, fault: str) -> bool:
-    """In a child process, as an audit hook cannot be removed. True if the save had fewer steps than `step`."""
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_kill_at_any_step_of_a_change_leaves_the_map_and_its_undo_copy_whole(folder: Path) -> None:
+    remove_region(folder, np.tile(random_map().map_from_cameras[0, :2, 3], 2))
+    change = partial(
+        remove_region, target := folder.with_name("target"), np.tile(random_map().map_from_cameras[1, :2, 3], 2)
+    )
+    outcomes = set()
+    for step in itertools.count():
+        shutil.rmtree(target, ignore_errors=True)
+        shutil.copytree(folder, target)
+        if _do_with_fault(change, step, "kill"):
+            break
+        undo = MapReader(target, verify=True, version=MapReader(target).manifest.undo)
+        outcomes.add((len(Map.open(target, verify=True)), len(Map.read(undo))))
+    assert outcomes == {(2, 3), (1, 2)}
+
+
+def _do_with_fault(change: Callable, step: int, fault: str) -> bool:
+    """In a child process, as an audit hook cannot be removed. True if the change had fewer steps than `step`."""
     if child := os.fork():
         return os.waitpid(child, 0)[1] == 0
     steps, is_reached = itertools.count(), []
@@ -321,6 +341,6 @@ def _save_with_fault(map_: Map, target: Path, step: int, fault: str) -> bool:
     try:
         os.fsync = lambda descriptor: None  # it guards against a power cut, and takes most of the time
         sys.addaudithook(hook)
-        save_map(map_, target, overwrite=True)
+        change()
     finally:
         os._exit(len(is_reached))

@@ -75,7 +75,8 @@ def build(args: Namespace) -> None:
 
     config = _config(args)
     sequence = open_sequence(args.sequence, config.source, truth=True)
-    _report(build_map(sequence, args.map, config, args.overwrite, args.name))
+    inputs = inputs_of(args, config, sequence.companions)
+    _report(build_map(sequence, args.map, config, args.overwrite, args.name, inputs))
 
 
 def add(args: Namespace) -> None:
@@ -85,7 +86,8 @@ def add(args: Namespace) -> None:
 
     config = _config(args, args.map)
     sequence = open_sequence(args.sequence, config.source, truth=True)
-    _report(add_to_map(sequence, args.map, config, args.trust_poses, args.name), runs=slice(-1, None))
+    inputs = inputs_of(args, config, sequence.companions)
+    _report(add_to_map(sequence, args.map, config, args.trust_poses, args.name, inputs), runs=slice(-1, None))
 
 
 def rebuild(args: Namespace) -> None:

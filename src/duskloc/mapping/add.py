@@ -22,7 +22,8 @@ from duskloc.mapping.runs import Draft, name_of
 from duskloc.mapping.upkeep import brought_up_to_date
 from duskloc.maps import Map
 from duskloc.maps.manifest import MAX_KEYFRAMES, ChangedPlace, Run
-from duskloc.maps.writer import commit, free_name, stage_run
+from duskloc.maps.writer import NO_INPUTS, commit, free_name, stage_run
+from duskloc.outputs import Inputs
 from duskloc.progress import track
 from duskloc.types import Sample
 
@@ -33,11 +34,16 @@ _BORROWED, _WITHIN = 2, 1.5  # keyframes of the map that each new one may triang
 
 
 def add_to_map(
-    samples: Iterable[Sample], folder: str | Path, config: Config, trust_poses: bool = False, name: str | None = None
+    samples: Iterable[Sample],
+    folder: str | Path,
+    config: Config,
+    trust_poses: bool = False,
+    name: str | None = None,
+    inputs: Inputs = NO_INPUTS,
 ) -> Map:
     """Aligns a drive to the map, unless `trust_poses`, learns from it, and adds the views that bring something new.
 
-    The map's frame does not move.
+    The map's frame does not move. `inputs` are as for `build_map`.
     """
     with changing(folder) as (reader, scratch):
         old, manifest, keyframes = Map.read(reader), reader.manifest, Keyframes(scratch, config)
@@ -52,7 +58,7 @@ def add_to_map(
             log.warning("the map holds this recording already, and is unchanged")
             return old
         taken = (run.name for version in manifest.versions() for run in version.runs)
-        name = free_name(name or name_of(samples), reader.folder, taken)
+        name = free_name(name or name_of(samples), reader.folder, taken, inputs)
         run = Run(number=manifest.runs_made + 1, name=name, fingerprint=keyframes.fingerprint())
         draft = Draft(keyframes, config, reader.folder)
         draft.cameras = [old.calibrated(rig.camera, rig.name) for rig in draft.survey.rigs]
@@ -70,7 +76,7 @@ def add_to_map(
         if part and part.landmarks:
             made = int(part.landmarks.ids[-1]) + 1
         manifest = manifest.model_copy(update={"runs": before, "runs_made": run.number, "landmarks_made": made})
-        commit(manifest.changed(f"add {name}", [*after, stage_run(part, run, reader.folder)]), reader.folder)
+        commit(manifest.changed(f"add {name}", [*after, stage_run(part, run, reader.folder)]), reader.folder, inputs)
         log.info("%d of the drive's %d keyframes bring something new", len(part or ()), len(driven))
     return Map.open(folder)
 

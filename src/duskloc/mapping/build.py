@@ -16,27 +16,38 @@ from duskloc.mapping.runs import Draft, name_of
 from duskloc.maps import Map
 from duskloc.maps.manifest import Manifest, Run, identity_of, settings_of
 from duskloc.maps.reader import MapReader
-from duskloc.maps.writer import claim, commit, free_name, stage_run
+from duskloc.maps.writer import NO_INPUTS, claim, commit, free_name, stage_run
+from duskloc.outputs import Inputs
 from duskloc.types import Sample
 
 log = logging.getLogger(__name__)
 
 
 def build_map(
-    samples: Iterable[Sample], folder: str | Path, config: Config, overwrite: bool = False, name: str | None = None
+    samples: Iterable[Sample],
+    folder: str | Path,
+    config: Config,
+    overwrite: bool = False,
+    name: str | None = None,
+    inputs: Inputs = NO_INPUTS,
 ) -> Map:
-    """From samples with `map_from_camera` or odometry. After an interruption, the same call resumes."""
+    """From samples with `map_from_camera` or odometry. After an interruption, the same call resumes.
+
+    `inputs` are the files that the caller reads. They outlive the map that is replaced, even if they are in its `runs`.
+    """
     folder = Path(folder)
     with claim(folder, overwrite) as scratch:
         keyframes = Keyframes(scratch, config)
         keyframes.add_views(select_keyframes(samples, config))
         draft, own = Draft(keyframes, config, folder), np.arange(len(keyframes))
-        run = Run(number=1, name=free_name(name or name_of(samples), folder), fingerprint=keyframes.fingerprint())
+        run = Run(
+            number=1, name=free_name(name or name_of(samples), folder, (), inputs), fingerprint=keyframes.fingerprint()
+        )
         run = draft.solve(own, run)
         map_ = draft.assemble(own, run)
         if map_.landmarks:
             require_enough(np.diff(map_.landmarks.offsets), map_.map_from_cameras)
-        commit(first_manifest(map_, stage_run(map_, run, folder)), folder)
+        commit(first_manifest(map_, stage_run(map_, run, folder)), folder, inputs)
     return Map.open(folder)
 
 

@@ -76,11 +76,10 @@ def self_test(map_: Map, count: int, config: Config | None = None) -> SelfTest:
             trials += [_judge(map_, int(k), localize(features[k])) for k in tested]
         return sorted(trials, key=lambda trial: trial.keyframe)
 
-    return SelfTest(
-        run(_one_by_one(len(map_), keyframes), "Testing keyframes"),
-        run(Passes(map_).folds(keyframes), "Comparing passes"),
-        [trial for trial in run(_surroundings(map_, keyframes), "Seeking look-alikes") if trial.verdict == "wrong"],
-    )
+    coverage = run(_one_by_one(len(map_), keyframes), "Testing keyframes")
+    look_alikes = [t for t in run(_surroundings(map_, keyframes), "Seeking look-alikes") if t.verdict == "wrong"]
+    distinct = np.setdiff1d(keyframes, [trial.keyframe for trial in look_alikes])  # a twin would pass for a bad pose
+    return SelfTest(coverage, run(Passes(map_).folds(distinct), "Comparing passes"), look_alikes)
 
 
 def weak_places(map_: Map, trials: list[Trial]) -> list[WeakPlace]:

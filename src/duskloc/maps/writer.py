@@ -33,7 +33,9 @@ from duskloc.maps.manifest import (
 from duskloc.maps.map import Map
 from duskloc.maps.paged import Table, checksum
 from duskloc.maps.spool import spool_file
+from duskloc.outputs import Inputs
 
+NO_INPUTS = Inputs()
 SCRATCH = ".building"
 _STAGED = f"{SCRATCH}/staged"
 _ROWS_A_WRITE = 2**16
@@ -110,18 +112,19 @@ def stage_files(write: Callable[[Path], object], run: Run, folder: Path) -> Run:
     return run.model_copy(update={"files": sorted(path.name for path in own.iterdir())})
 
 
-def free_name(wanted: str, folder: Path, taken: Iterable[str] = ()) -> str:
-    """For a new run: plain, and neither `taken` nor that of something in `runs` that is not the map's."""
+def free_name(wanted: str, folder: Path, taken: Iterable[str], inputs: Inputs) -> str:
+    """For a new run: plain, and neither `taken` nor that of a folder that holds `inputs` or is not the map's."""
     stem = re.sub(r"^\W+|[^\w.-]+", "_", wanted)[:50] or "run"
-    own = {path.parent.name for path in _paths_listed(folder)}
+    listed = _paths_listed(folder)
+    own = {path.parent.name for path in listed} - {path.parent.name for path in listed if folder / path in inputs}
     barred = {*taken, *(path.name for path in folder.glob(f"{RUNS}/*") if path.name not in own)}
     return next(name for n in count(1) if (name := stem if n == 1 else f"{stem}-{n}") not in barred)
 
 
-def commit(manifest: Manifest, folder: Path) -> None:
-    """Makes this, with all that has been staged, the map in a folder that has been claimed."""
+def commit(manifest: Manifest, folder: Path, inputs: Inputs = NO_INPUTS) -> None:
+    """Makes this, with all that has been staged, the map in a claimed folder. It deletes none of the `inputs`."""
     staged, listed = folder / _STAGED, {path for version in manifest.versions() for path in version.paths()}
-    stale = _paths_listed(folder) - listed
+    stale = {path for path in _paths_listed(folder) - listed if folder / path not in inputs}
     text = manifest.model_copy(update={"format": FORMAT}).model_dump_json(indent=1)
     if len(content := f"{text}\n".encode()) > MAX_MANIFEST_BYTES:
         raise DusklocError(f"the manifest would pass the limit of {MAX_MANIFEST_BYTES >> 20} MiB; remove old runs")
