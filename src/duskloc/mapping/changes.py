@@ -29,7 +29,7 @@ def changed_places(map_: Map, missed: np.ndarray, glances: Sequence[Glance]) -> 
     known = [place.position for _, place in map_.changes()]
     positions, is_missed = landmarks.positions.take(missed, 0), np.zeros(len(landmarks.ids), bool)
     is_missed[missed] = True
-    seeing = np.flatnonzero(landmarks.count_seen(is_missed))
+    seeing = np.flatnonzero(landmarks.count_seen(is_missed)).tolist()
     for group in clusters(positions):
         if len(group) < _FEWEST_LANDMARKS:
             break
@@ -50,7 +50,7 @@ def draw_changes(map_: Map, path: Path) -> None:
     places = [place for _, place in map_.changes()][:_PICTURED]
     figure = Figure(figsize=(8, 0.5 + 3.2 * len(places)), dpi=100, layout="constrained")
     figure.suptitle("Changed places" if places else "No change has been seen")
-    rows = figure.subplots(len(places), 2, squeeze=False) if places else []
+    rows = list(figure.subplots(len(places), 2, squeeze=False)) if places else []
     for number, (place, row) in enumerate(zip(places, rows, strict=True), 1):
         for panel, when, picture in zip(row, ("before", "after"), (place.before, place.after), strict=True):
             panel.set_axis_off()
@@ -82,8 +82,8 @@ def _are_gone(map_: Map, missed: np.ndarray, glances: Sequence[Glance]) -> np.nd
 
 
 def _pictured_keyframe(map_: Map, run: int, stamp: int) -> int | None:
-    keyframes = np.flatnonzero((map_.run_numbers() == run) & (map_.survey.stamps == stamp))
-    return next((int(keyframe) for keyframe in keyframes if map_.survey.images[keyframe]), None)
+    keyframes = np.flatnonzero((map_.run_numbers() == run) & (map_.survey.stamps == stamp)).tolist()
+    return next((keyframe for keyframe in keyframes if map_.survey.images[keyframe]), None)
 
 
 def _pixel_of(place: ChangedPlace, map_: Map, keyframe: int) -> np.ndarray:
