@@ -10,6 +10,8 @@ from duskloc.geometry import Pose, separation
 from duskloc.localize.observation import Observation
 from duskloc.localize.score import CONVINCING, MARGIN
 
+_CHANCE = 5  # support
+_FAINT, _LEAST_SHARE, _SHARE_A_MARGIN = 0.7, 0.24, 0.12  # a similarity; shares of the view
 _HANDICAP = 10  # disputed cells for each unit of stance
 _LUCK = 4  # regions
 _NOISE, _DECISIVE, _LASTING = 3, 5, 3  # disputed cells that mean nothing; that are worth a margin, now and over a view
@@ -17,16 +19,19 @@ _NOISE, _DECISIVE, _LASTING = 3, 5, 3  # disputed cells that mean nothing; that 
 
 @lru_cache(64)
 def weigh(observation: Observation) -> float:
-    """For this pose against a place that is not in the map, from 0 to `CONVINCING`."""
-    o = observation
-    if o.support < 3:
+    """For this pose against a place that is not in the map, from 0 to `CONVINCING`.
+
+    The better the matches, the better the light, and the more of the view must be explained. So a poster that matches
+    perfectly in a room that does not is refused, and a room that matches faintly all over under another lamp is not.
+    """
+    if observation.support < _CHANCE:
         return 0.0
-    detail = o.detail
-    explained = o.explained @ detail / (detail.sum() + 2)
-    recall = (o.explained * o.mapped) @ detail / (o.mapped @ detail + 2)
-    sim = max(np.sort(o.similarities)[-20:].mean(), 0.7)
-    e = 1 + ((explained + recall) / 2 - 0.24 - 1.0 * (sim - 0.7)) / 0.12
-    return float(np.clip(min(e, o.support / 5 - 1), 0, CONVINCING))
+    found, mapped, detail = observation.explained, observation.mapped, observation.detail
+    recall = (found * mapped) @ detail / (mapped @ detail + 2)  # what should be seen and is not counts against it
+    explained = found @ detail / (detail.sum() + 2)  # and so does structure that the map lacks
+    likeness = max(np.sort(observation.similarities)[-20:].mean() - _FAINT, 0)
+    surplus = 0.65 * recall + 0.35 * explained - (_LEAST_SHARE + 1.1 * likeness)
+    return float(np.clip(min(MARGIN + surplus / _SHARE_A_MARGIN, observation.support / _CHANCE - 1), 0, CONVINCING))
 
 
 def contradiction(observation: Observation) -> float:

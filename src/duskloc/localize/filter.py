@@ -32,7 +32,7 @@ _ANY_WHEELS = np.diag([0.03, 0.03, 0.02, 0.02, 0.02]) ** 2
 _WHEELS_LAST, _MAP_LASTS = 500.0, 2.0  # metres over which these errors change
 _SLIP_A_RADIAN, _CREEP_A_SECOND = _axes(0.01, 0.015), _axes(0.001, 0.001)
 _FLATTEST = 0.25  # of the noise remains out of the plane of a floor
-_SLIPPED = _axes(0.06, np.radians(3))
+_BIAS_LASTS = 0.7  # seconds
 _SLACK = _axes(0.02, np.radians(0.5))  # for what no model holds: bumps, rolling shutters, clocks
 
 # Takes the remembered poses and the camera's; gives normal equations about all but the first, relative to that one.
@@ -52,6 +52,8 @@ class Filter:
             self._covariance[part, part] = prior
         self._remembered: dict[Hashable, Pose] = {}
         self._offset = np.zeros(6)  # from the camera to where the last fix saw it
+        # With no odometry to tell otherwise, a sudden change in the size of the map's error would pass for motion.
+        self._bias, self._renewal = np.zeros((6, 6)), 1.0
 
     @property
     def speed(self) -> np.ndarray:
@@ -101,10 +103,12 @@ class Filter:
             self._mean[_VELOCITY] = twist / seconds
             transition[_VELOCITY], noise[_VELOCITY, _VELOCITY] = 0, _WHEEL_SPEED
         self._covariance = transition @ self._covariance @ transition.T + noise
+        self._renewal = 1.0
         self.forget(_LAST_READING)
 
     def glide(self, seconds: float) -> None:
         """Predicts by the velocity."""
+        self._renewal += abs(seconds) / _BIAS_LASTS
         turned, span = _turned(self.map_from_base), abs(seconds)
         transition, noise = self._move(self.map_from_base, self._mean[_VELOCITY] * seconds, _POSE)
         transition[_POSE, _VELOCITY] = turned * seconds
@@ -119,11 +123,6 @@ class Filter:
         loose._covariance = self._covariance.copy()
         loose._covariance[_POSE, _POSE] += _axes(*slip)
         return loose
-
-    def has_slipped(self, seen: "Filter") -> bool:
-        """`seen` has the last step as the images have it, and the wheels are surely wrong about it."""
-        innovation = difference(seen.map_from_base, self.map_from_base)
-        return bool(innovation @ np.linalg.solve(_SLIPPED, innovation) > 1)
 
     def await_odometry(self) -> None:
         """A reading is missing: the next one's step will start from here."""
@@ -140,7 +139,8 @@ class Filter:
 
     def update(self, map_from_camera: Pose, noise: np.ndarray, bias: np.ndarray, base_from_camera: Pose) -> None:
         """By a fix whose error has two covariances: `noise` is new in each frame, `bias` returns with the landmarks."""
-        variances, axes = np.linalg.eigh(bias)
+        self._bias, self._renewal = self._bias + min(self._renewal, 1) * (bias - self._bias), 0.0
+        variances, axes = np.linalg.eigh(self._bias)
         model = self._by_camera(base_from_camera)
         model[:, _MAP] = lasting = (axes * np.sqrt(variances)) @ axes.T
         innovation = difference(map_from_camera, self.map_from_base @ base_from_camera) - lasting @ self._mean[_MAP]

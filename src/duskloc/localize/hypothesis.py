@@ -25,6 +25,7 @@ _KEY_VIEW, _STALLED, _OVERLAPPING = 0.07, 0.17, 0.3  # of a whole view
 _KEY_VIEWS = 4  # in the window, of each camera
 _LINKED = 12  # keypoints or landmarks that tie two views together
 _FIRM = 4.0  # firm support that chance does not give
+_SLIPPED = 0.07, np.radians(3)  # metres and radians by which visual odometry overrules the wheels
 _SLIP, _USUAL_SLIP = 0.7, 0.14  # of a step: when the wheels spin or the robot is pushed, and on any floor
 _USUAL_SPEED, _STANDING = np.array([0.5, 0.5]), 0.05  # metres and radians a second; metres a second
 
@@ -46,7 +47,7 @@ class Hypothesis:
         self._window: tuple[KeyView, ...] = ()  # newest first
         self._stamp = 0
         self._step: np.ndarray | None = None  # metres and radians of the last one, if the wheels gave it
-        self._slipped: int | None = None  # the stamp at which the wheels were last found wrong
+        self._slipped: tuple[int, np.ndarray] | None = None  # when the wheels were last found wrong, and how far
         self._broken: tuple[int, int] | None = (
             None  # the first and last stamps of views that fit neither map nor window
         )
@@ -59,7 +60,7 @@ class Hypothesis:
 
     @property
     def is_steady(self) -> bool:
-        return self.score.is_proven and not self._has_slipped(within=5 * SECOND)
+        return self.score.is_proven and not (self._slipped and self._stamp - self._slipped[0] < 5 * SECOND)
 
     def fork(self) -> "Hypothesis":
         fork = copy(self)
@@ -76,8 +77,8 @@ class Hypothesis:
         speed = self.filter.speed
         self.filter.follow(motion.step, motion.step_seconds, motion.turn_axes)
         self._step = abs(motion.step_seconds) * np.max([speed, self.filter.speed, _USUAL_SPEED], 0)
-        if self._has_slipped(within=SECOND):
-            self.filter = self.filter.loosened(self._slip(_SLIP))
+        if self._slipped and self._stamp - self._slipped[0] < SECOND / 2:  # it may well go on
+            self.filter = self.filter.loosened(self._slipped[1])
 
     def observe(self, view: View, base_from_camera: Pose, match: GuidedMatcher, budget: int) -> None:
         """Looks for the landmarks where the prediction puts them. If that shows little, it looks back instead."""
@@ -85,6 +86,8 @@ class Hypothesis:
         metres, radians = deviations(prior.covariance)
         radius = 1.5 * view.focal * np.hypot(radians, metres / _SCENE_DEPTH)
         if radius > 2 * _WIDEST:
+            if self.score.is_proven and self._step is not None:
+                self._look_back(view, base_from_camera)
             return
         radius = np.clip(radius, _NARROWEST, _WIDEST)
         found = self.observation = match(view, prior.map_from_camera, radius, budget, prior)
@@ -93,7 +96,7 @@ class Hypothesis:
             return
         is_telling = weigh(found) >= TELLING
         if self.score.is_proven and not is_telling:
-            self._look_back(found, base_from_camera)
+            self._look_back(view, base_from_camera)
         is_supported = found.firm_support > 2 + radius / 10 and not self._broken  # a wider search finds more by chance
         if (is_telling or is_supported) and (prior.admits(found.measured) or self.admits(found, base_from_camera)):
             self.update(found, base_from_camera)
@@ -103,8 +106,7 @@ class Hypothesis:
 
     def update(self, fix: Observation, base_from_camera: Pose) -> None:
         if not self.admits(fix, base_from_camera):
-            innovation = separation(fix.measured, self.filter.map_from_base @ base_from_camera)
-            self.filter, self._slipped = self.filter.loosened(innovation), self._stamp
+            self._distrust_wheels(np.array(separation(fix.measured, self.filter.map_from_base @ base_from_camera)))
         half = fix.covariance / 2  # is the frame's noise, which frames that share their light share too
         self.filter.update(
             fix.measured, half * fix.view.features.exposures, half + fix.expected.error, base_from_camera
@@ -151,9 +153,9 @@ class Hypothesis:
         is_better = np.isin(last, followed.landmarks).sum() > 1.2 * kept + 4 and followed.support > found.support
         return followed if is_better and followed.firm_support > _FIRM else None
 
-    def _look_back(self, observation: Observation, base_from_camera: Pose) -> None:
+    def _look_back(self, view: View, base_from_camera: Pose) -> None:
         """Visual odometry, which also tells whether the view follows from the last ones."""
-        view, own = observation.view, self._key_views(observation.view)
+        own, found = self._key_views(view), self.observation
         moved = self._moved(own[0], base_from_camera) if own else np.inf
         is_stalled = bool(own) and moved > _STALLED and self._is_stalled(view, own[0])
         if own and not is_stalled and len(tracks := Tracks(view, [each.view for each in own])) >= _LINKED:
@@ -163,16 +165,17 @@ class Hypothesis:
         if not self.is_linked:
             # The less the camera has moved, the fewer keypoints it takes to expect some of them again.
             should_link = moved < _OVERLAPPING and min(view.clear, own[0].view.clear) > 30 + 150 * moved
-            is_unexplained = observation.firm_support < _FIRM and (should_link or contradiction(observation) > 0.5)
+            is_unexplained = found and found.firm_support < _FIRM and (should_link or contradiction(found) > 0.5)
             if is_stalled or is_unexplained or ((self._broken or self.has_stood_blind) and not view.is_blind):
                 self._broken = self._broken[0] if self._broken else self._stamp, self._stamp
             return
         self._broken = None
+        innovation = np.array(separation(seen.map_from_base, self.filter.map_from_base))
+        if has_slipped := self._step is not None and (innovation > _SLIPPED).any():
+            self._distrust_wheels(innovation)
         if self._step is None:
             self.filter = seen
-        elif self.filter.has_slipped(seen):
-            self.filter, self._slipped = seen, self._stamp
-        elif moved >= _KEY_VIEW:  # in between, the same errors would count again
+        elif has_slipped or moved >= _KEY_VIEW:  # in between, the same errors would count again
             self.filter = self.filter.updated_by_motion(own, base_from_camera, rounds[-1:])
 
     def _key_views(self, view: View) -> list[KeyView]:
@@ -189,5 +192,5 @@ class Hypothesis:
     def _slip(self, share: float) -> np.ndarray:
         return np.zeros(2) if self._step is None else share * self._step
 
-    def _has_slipped(self, within: int) -> bool:
-        return self._slipped is not None and self._stamp - self._slipped < within
+    def _distrust_wheels(self, innovation: np.ndarray) -> None:
+        self.filter, self._slipped = self.filter.loosened(innovation), (self._stamp, innovation)

@@ -27,8 +27,8 @@ def judge(hypotheses: list[Hypothesis]) -> None:
         if each.score.is_proven and each.has_stood_blind and _has_twin_overhead(each, hypotheses):
             each.score = Score()
         is_adrift = each.score.is_proven and not each.fix
-        if is_adrift and not each.filter.is_precise:
-            each.score.stand_aside()  # but it still tells which twin a pose would continue
+        if is_adrift and not each.filter.is_precise and not each.is_broken:
+            each.score.stand_aside()  # it still tells which twin a pose would continue
         elif each.is_broken or (is_adrift and not each.is_linked and comparison and comparison.weight >= MARGIN):
             each.score.see(-PROVEN)
         elif comparison and each.observation:

@@ -33,13 +33,18 @@ class Score:
         """What a rival has to beat, so that neither noise nor one stray frame decides."""
         return self.settled + max(self.recent)
 
+    @property
+    def beats_unmapped(self) -> bool:
+        """A look-alike that is not mapped fits in part for as long as one drives past it: such views do not add up."""
+        return self.now >= MARGIN and (self.is_proven or self.recent[0] >= MARGIN)
+
     def see(self, evidence: float, lasting: float | None = None) -> None:
         self.recent = evidence, *self.recent[: _FRAMES_A_VIEW - 1]
         self.lasting = evidence if lasting is None else lasting
 
     def stand_aside(self) -> None:
-        """For this frame it neither wins nor stands in the way of another."""
-        self.recent, self.lasting = (-PROVEN,), -MARGIN
+        """For this frame it cannot win, and yields to a rival that is convincing."""
+        self.recent, self.lasting = (0.9 * MARGIN - self.settled,), 0.0
 
     def prove(self, rivals: Sequence["Score"]) -> None:
         """It has been chosen. Against a twin that still fits, that counts only once earlier views agree."""
