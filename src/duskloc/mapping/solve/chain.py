@@ -1,11 +1,10 @@
 """A first trajectory, made of steps that have no jump in them, and the keyframes to match along it."""
 
-from itertools import accumulate
-
 import numpy as np
 from scipy.ndimage import median_filter
 
 from duskloc.geometry import Pose, invert, separation
+from duskloc.mapping.solve.linear import chained
 
 _PAUSE = 5.0  # seconds, and times the usual interval: the camera may have been carried off meanwhile
 _FARTHEST, _WIDEST = 3.0, np.radians(70)  # between keyframes that may show the same things
@@ -25,7 +24,7 @@ def first_trajectory(given: Pose, odometry: Pose, times: np.ndarray) -> Pose:
     is_leap = ~is_rolled & ~is_pause & (lengths > 4 * usual + 0.3) & (lengths < _FARTHEST)
     steps[is_leap, :3, 3] = 0
     start = given[0] if np.isfinite(given[0]).all() else odometry[0]
-    return np.array([*accumulate(steps, np.matmul, initial=start)])
+    return chained(start, steps)
 
 
 def neighbours(owners: np.ndarray) -> np.ndarray:

@@ -6,11 +6,11 @@ undoes is likely. The surest loops are closed first, and each leaves less drift 
 
 import numpy as np
 
-from duskloc.geometry import Pose, invert
+from duskloc.geometry import Pose, invert, separation
 from duskloc.mapping.solve.linear import Normal, Posterior, advanced, block_rows, cauchy, differences, sizes
 from duskloc.mapping.solve.loops import Loop
 from duskloc.mapping.solve.readings import OUTLIER, step_errors
-from duskloc.mapping.solve.unknowns import HELD
+from duskloc.mapping.solve.unknowns import HELD, LOOSE
 
 _GATE = 4.0  # standard deviations
 _SURE = 0.1  # metres of likely drift within which no look-alike fits
@@ -19,6 +19,7 @@ _ROUNDS = 24
 _NEIGHBOURS = 4  # keyframes on either side whose loops speak for or against one
 _WITNESSES = 2
 _RIVAL = 0.6  # of a loop's support
+_GENTLY = np.repeat([0.5, 0.2], 3)  # metres and radians
 
 
 def drift(errors: np.ndarray, poses: Pose, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -38,77 +39,88 @@ def close_loops(poses: Pose, deviations: np.ndarray, loops: list[Loop], sure: in
     """
     if not loops:
         return poses, []
-    graph = _Graph(poses, deviations, loops)
-    closed, level = np.arange(len(loops)) == sure, 0
-    likely = graph.judge(closed)
+    graph, closed = _Graph(poses, deviations, loops), np.arange(len(loops)) == sure
+    judge, level = _Judge(graph, np.array([loop.support for loop in loops])), 0
     for _ in range(_ROUNDS):
-        while level < len(_LEVELS) and not (fresh := ~closed & (likely < _LEVELS[level])).any():
-            level += 1
-        if level == len(_LEVELS):
+        likely = np.where(closed, np.inf, judge(closed))
+        if likely.min() >= _LEVELS[-1]:
             break
+        level = max(level, int(np.searchsorted(_LEVELS, likely.min(), "right")))
+        fresh = likely < _LEVELS[level]
         closed |= fresh
-        level += fresh.sum() < 0.05 * closed.sum()  # little more is to be had at this level
-        level = min(level, len(_LEVELS) - 1)
+        level = min(level + (fresh.sum() < 0.05 * closed.sum()), len(_LEVELS) - 1)  # little more is to be had here
         graph.optimize(closed)
-        likely = graph.judge(closed)
     closed &= (graph.misfits() < _GATE * graph.deviations).all(1)
-    return graph.poses, [loop for loop, is_true in zip(loops, closed, strict=True) if is_true]
+    return graph.poses, [loops[number] for number in np.flatnonzero(closed)]
+
+
+def bent_towards(targets: Pose, poses: Pose, deviations: np.ndarray, loops: list[Loop]) -> Pose:
+    """The poses, drawn gently towards their targets: enough to undo a long drift, too little to open a loop."""
+    graph = _Graph(poses, deviations, loops, targets)
+    for _ in range(2):
+        graph.optimize(np.ones(len(loops), bool))
+    return graph.poses
 
 
 class _Graph:
-    def __init__(self, poses: Pose, step_deviations: np.ndarray, loops: list[Loop]) -> None:
-        self.poses, self._step_deviations = poses, step_deviations
-        self._steps = invert(poses[:-1]) @ poses[1:]
-        self.starts, self.ends, self.measured, self.deviations, self.support = (
-            np.array([getattr(loop, name) for loop in loops])
-            for name in ("start", "end", "start_from_end", "deviations", "support")
-        )
-        order = np.argsort(self.ends, kind="stable")
-        low, high = (np.searchsorted(self.ends[order], self.ends + shift) for shift in (-_NEIGHBOURS, _NEIGHBOURS + 1))
-        self._ones = np.repeat(np.arange(len(loops)), high - low)  # with `_others`, the pairs of neighbouring loops
-        self._others = order[np.concatenate([*map(np.arange, low, high)])]
+    def __init__(self, poses: Pose, deviations: np.ndarray, loops: list[Loop], targets: Pose | None = None) -> None:
+        self.poses, self._targets = poses, targets
+        self._steps, self._step_deviations = invert(poses[:-1]) @ poses[1:], deviations
+        self.starts, self.ends = np.array([(loop.start, loop.end) for loop in loops], int).reshape(-1, 2).T
+        self.measured = np.array([loop.start_from_end for loop in loops]).reshape(-1, 4, 4)
+        self.deviations = np.array([loop.deviations for loop in loops]).reshape(-1, 2)
 
     def misfits(self) -> np.ndarray:
         return sizes(step_errors(self.poses, self.starts, self.ends, self.measured)[0])
 
     def optimize(self, closed: np.ndarray) -> None:
         for width in (np.inf, 4 * OUTLIER, OUTLIER):
-            step = self._posterior(closed, width).step
+            step = self.posterior(closed, width).step
             self.poses = advanced(self.poses, step)
             if np.abs(step).max() < 0.01:
                 break
 
-    def judge(self, closed: np.ndarray) -> np.ndarray:
-        """For each loop, the metres of drift that are likely across it; infinite if it is not to be believed."""
-        poses, ones, others, errors = self.poses, self._ones, self._others, self._posterior(closed, OUTLIER).errors()
-        likely = drift(errors, poses, self.starts, self.ends)
-        reach = _GATE * np.hypot(likely, self.deviations)
-        # Where the other loop of each pair puts the end of the one, against where the one puts it
-        claims = poses[self.starts] @ self.measured
-        moves = claims @ invert(poses[self.ends])
-        apart = sizes(differences(moves[others] @ poses[self.ends[ones]], claims[ones]))
-        noise = np.hypot(self.deviations[ones], self.deviations[others])
-        agrees = (apart < 2 * noise).all(1) & (self.ends[ones] != self.ends[others])
-        is_elsewhere = (
-            apart > _GATE * np.hypot(noise, drift(errors, poses, self.starts[ones], self.starts[others]))
-        ).any(1)
-        rivals = is_elsewhere & (self.support[others] > _RIVAL * self.support[ones]) & (apart < 2 * reach[ones]).all(1)
-        is_backed = (np.bincount(ones, agrees) >= _WITNESSES) & (np.bincount(ones, rivals) == 0)
-        is_believed = (self.misfits() < reach).all(1) & (is_backed | (likely[:, 0] < _SURE))
-        return np.where(is_believed, likely[:, 0], np.inf)
-
-    def _posterior(self, closed: np.ndarray, width: float) -> Posterior:
+    def posterior(self, closed: np.ndarray, width: float) -> Posterior:
+        """With a Cauchy loss of `width` standard deviations on the `closed` loops."""
         count = len(self.poses)
-        starts, ends = (
-            np.append(np.arange(count - 1), self.starts[closed]),
-            np.append(np.arange(1, count), self.ends[closed]),
-        )
+        starts, ends = np.r_[: count - 1, self.starts[closed]], np.r_[1:count, self.ends[closed]]
         residuals, by_start = step_errors(
             self.poses, starts, ends, np.concatenate([self._steps, self.measured[closed]])
         )
         weights = 1 / np.repeat(np.vstack([self._step_deviations, self.deviations[closed]]), 3, 1)
         weights[count - 1 :] *= cauchy((weights * residuals)[count - 1 :], width)[:, None]
         jacobian = block_rows(count, (starts, weights[..., None] * by_start), (ends, weights[..., None] * np.eye(6)))
-        freedom = np.full((count, 6), 1e3)
-        freedom[0] = HELD
-        return Posterior(Normal.of(jacobian, weights * residuals) + Normal.prior(0 * freedom, freedom), count)
+        if self._targets is None:
+            prior = Normal.prior(np.zeros((count, 6)), np.vstack([np.full(6, HELD), np.full((count - 1, 6), LOOSE)]))
+        else:
+            prior = Normal.prior(differences(self.poses, self._targets), np.tile(_GENTLY, (count, 1)))
+        return Posterior(Normal.of(jacobian, weights * residuals) + prior, count)
+
+
+class _Judge:
+    def __init__(self, graph: _Graph, support: np.ndarray) -> None:
+        self._graph, order = graph, np.argsort(graph.ends, kind="stable")
+        low, high = (graph.ends[order].searchsorted(graph.ends + shift) for shift in (-_NEIGHBOURS, _NEIGHBOURS + 1))
+        self._ones = np.repeat(np.arange(len(order)), high - low)  # with `_others`, the pairs of neighbouring loops
+        self._others = order[np.concatenate([*map(np.arange, low, high)])]
+        self._is_strong = support[self._others] > _RIVAL * support[self._ones]
+
+    def __call__(self, closed: np.ndarray) -> np.ndarray:
+        """For each loop, the metres of drift that are likely across it; infinite if it is not to be believed."""
+        graph, ones, others = self._graph, self._ones, self._others
+        poses, starts, ends, errors = graph.poses, graph.starts, graph.ends, graph.posterior(closed, OUTLIER).errors()
+        likely = drift(errors, poses, starts, ends)
+        reach = _GATE * np.hypot(likely, graph.deviations)
+        is_open = ~closed & (graph.misfits() < reach).all(1)
+        pairs = np.flatnonzero(is_open[ones] & (likely[ones, 0] >= _SURE))
+        ones, others = ones[pairs], others[pairs]
+        # Where the other loop of each pair puts the end of the one, against where the one puts it
+        claims = poses[starts] @ graph.measured
+        apart = np.transpose(separation((claims @ invert(poses[ends]))[others] @ poses[ends[ones]], claims[ones]))
+        noise = np.hypot(graph.deviations[ones], graph.deviations[others])
+        agrees = (apart < 2 * noise).all(1) & (ends[ones] != ends[others])
+        is_elsewhere = (apart > _GATE * np.hypot(noise, drift(errors, poses, starts[ones], starts[others]))).any(1)
+        rivals = is_elsewhere & self._is_strong[pairs] & (apart < 2 * reach[ones]).all(1)
+        witnesses, doubters = (np.bincount(ones, votes, len(ends)) for votes in (agrees, rivals))
+        is_backed = (witnesses >= _WITNESSES) & (doubters == 0)
+        return np.where(is_open & (is_backed | (likely[:, 0] < _SURE)), likely[:, 0], np.inf)

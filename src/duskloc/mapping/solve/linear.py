@@ -1,13 +1,14 @@
 """Sparse least squares over unknowns that come in blocks of six, and poses in bulk."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 from scipy.sparse import bsr_matrix, csc_matrix, identity
 from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
-from duskloc.geometry import Pose, make_pose, skew
+from duskloc.geometry import Pose, invert, make_pose, skew
 
 SAMPLES = 32  # draws that tell a standard deviation to about an eighth
 
@@ -22,6 +23,19 @@ def advanced(origins: Pose, steps: np.ndarray) -> Pose:
     """(N, 4, 4): `geometry.advance` by each of (N, 6) steps."""
     turns = Rotation.from_rotvec(steps[:, 3:]).as_matrix()
     return make_pose(turns @ origins[..., :3, :3], origins[..., :3, 3] + steps[:, :3])
+
+
+def rechained(origins: Pose, steps: np.ndarray) -> Pose:
+    """The same to first order, but each pose moves along with the one before: turning a long chain does not tear it."""
+    along = np.einsum("nij,nj->ni", carried(np.diff(origins[:, :3, 3], axis=0)), steps[:-1])
+    links = invert(origins[:-1]) @ advanced(origins[1:], steps[1:] - along)
+    return chained(advanced(origins[:1], steps[:1])[0], links)
+
+
+def chained(first: Pose, links: Pose) -> Pose:
+    """(N + 1, 4, 4) from the first pose and (N, 4, 4) `before_from_after`."""
+    poses = np.array([*accumulate(links, np.matmul, initial=first)])
+    return make_pose(Rotation.from_matrix(poses[:, :3, :3]).as_matrix(), poses[:, :3, 3])  # or rounding builds up
 
 
 def sizes(steps: np.ndarray) -> np.ndarray:

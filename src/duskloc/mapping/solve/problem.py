@@ -35,7 +35,7 @@ class Problem:
         if self.odometry:
             parts.append(self.odometry.of_steps(unknowns))
         posterior = Posterior(reduce(add, parts), len(unknowns.poses))
-        unknowns.advance(posterior.step)
+        unknowns.advance(posterior.step, as_chain=not self.is_placed)
         return posterior
 
     def well_seen(self) -> np.ndarray:

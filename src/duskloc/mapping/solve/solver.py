@@ -12,7 +12,7 @@ from duskloc.mapping.solve import anchors as anchoring
 from duskloc.mapping.solve.bundle import Bundle, Optics
 from duskloc.mapping.solve.chain import first_trajectory, may_overlap, neighbours
 from duskloc.mapping.solve.drive import Drive
-from duskloc.mapping.solve.graph import close_loops, drift
+from duskloc.mapping.solve.graph import bent_towards, close_loops, drift
 from duskloc.mapping.solve.jumps import Jump, find_jumps, spread
 from duskloc.mapping.solve.linear import Posterior, differences, sizes
 from duskloc.mapping.solve.loops import Loop, find_loops
@@ -107,7 +107,10 @@ class Solver:
         self.unknowns.poses = poses
         if onto and self.anchors:
             self._anchor(onto)
-        self._place()
+        elif given:
+            self._place()
+            targets = given.poses @ invert(given.expected(self.unknowns)[0]) @ self.unknowns.poses
+            self.unknowns.poses = bent_towards(targets, self.unknowns.poses, deviations, self.loops)
         problem.is_placed = True
 
     def adjust_everything(self) -> None:

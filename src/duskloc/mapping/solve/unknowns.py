@@ -7,10 +7,10 @@ import numpy as np
 
 from duskloc.camera import COEFFICIENTS, Camera
 from duskloc.geometry import Pose
-from duskloc.mapping.solve.linear import Normal, advanced
+from duskloc.mapping.solve.linear import Normal, advanced, rechained
 
 HELD = 1e-7  # the deviation of an unknown that is not to move
-_LOOSE = 1e3  # metres and radians: keeps a pose where it is if nothing else does
+LOOSE = 1e3  # metres and radians: keeps a pose where it is if nothing else does
 
 
 class Setting(IntEnum):
@@ -61,13 +61,13 @@ class Unknowns:
         self.settings[which], self.freedom[which] = 0, HELD
 
     def prior(self, first_is_fixed: bool) -> Normal:
-        loose = np.full((len(self.poses), 6), _LOOSE)
-        loose[0] = HELD if first_is_fixed else _LOOSE
+        loose = np.full((len(self.poses), 6), LOOSE)
+        loose[0] = HELD if first_is_fixed else LOOSE
         values = np.vstack([np.zeros_like(loose), self.settings.reshape(-1, 6)])
         return Normal.prior(values, np.vstack([loose, self.freedom.reshape(-1, 6)]))
 
-    def advance(self, step: np.ndarray) -> None:
-        self.poses = advanced(self.poses, step[: len(self.poses)])
+    def advance(self, step: np.ndarray, as_chain: bool) -> None:
+        self.poses = (rechained if as_chain else advanced)(self.poses, step[: len(self.poses)])
         self.settings += step[len(self.poses) :].reshape(self.settings.shape) * (self.freedom > HELD)
         self.settings[Setting.LENS] = self.settings[Setting.LENS].clip(-0.5, 0.5)
 
