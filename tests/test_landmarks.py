@@ -68,7 +68,7 @@ def test_laser_slam_noise_is_refined_away_in_the_given_frame(survey, building, t
     )
     assert (refined < given / 2).all()
     assert median_error(map_, sim.drive(building, rate=1)) < 0.025
-    assert 0.005 < map_.landmarks.doubt[0] < 0.06
+    assert refined[0] / 4 < map_.landmarks.doubt[0] < 2 * refined[0]  # it stands for the error that is left
 
 
 def test_a_map_far_from_its_origin_is_as_good(survey, building, tmp_path):

@@ -27,7 +27,7 @@ class Landmarks:
     seen: np.ndarray  # (O,) int32 rows of the landmarks; a retired landmark is seen by no keyframe
     observations: Table  # (O, 2) uint16: where it is seen, from 0 to `FULL_SIDE` across the image; 0, 0 if unknown
     up: np.ndarray  # (3,) the direction of the map that points to the top of the image in every descriptor
-    doubt: np.ndarray  # (2,) metres and radians: how far the poses given for mapping were off, as the images tell
+    doubt: np.ndarray  # (2,) metres and radians: the error that solving has left in the keyframes' poses
 
     def seen_by(self, keyframe: int) -> np.ndarray:
         return self.seen[self.offsets[keyframe] : self.offsets[keyframe + 1]]
