@@ -191,7 +191,7 @@ def test_after_a_lift_it_is_never_on_the_old_floor_once_the_view_differs(tmp_pat
     assert metres[:15].max() < 0.1 and np.nanmax(metres[20:]) < 0.1 and metres[-5:].max() < 0.1
 
 
-@pytest.mark.parametrize(("odometry", "frames"), [(True, 150), (False, 45)])
+@pytest.mark.parametrize(("odometry", "frames"), [(True, 150), (False, 70)])
 def test_a_room_that_was_never_surveyed_is_crossed_by_sight(twins, odometry, frames):
     building, map_ = twins
     drive = sim.drive(building, CAMERA, light="dim", rate=5 if odometry else 8)

@@ -17,6 +17,7 @@ _FOCAL = 262.0
 _FEWEST_PIXELS, _MOST_PIXELS = 70_000, 102_000
 _SIZE_STEP = 16
 _LEAST_DENSITY, _CLEAR_DENSITY = 0.004, 0.03  # keypoints a pixel; noise alone stays below the second
+_CLEAR_STACKED = 0.1  # aligning frames smooths their noise, which then looks more like detail
 PEAK_RADIUS = 2  # a keypoint is the highest pixel within this, and lies at the centroid of the same square
 _PEAK_SQUARE = np.ones((2 * PEAK_RADIUS + 1,) * 2, np.uint8)
 _MARGIN = 3
@@ -43,7 +44,7 @@ class DuskNet:
             keypoints=(points + 0.5) * scale - 0.5,
             descriptors=stored_descriptors(_sample(fine, points, 4) + _sample(coarse, points, 8)),
             pixel_size=float(scale.mean()),
-            clear_keypoints=int((heights > np.log(_CLEAR_DENSITY)).sum()),
+            clear_keypoints=int((heights > np.log(_CLEAR_STACKED if frame.exposures > 1.5 else _CLEAR_DENSITY)).sum()),
             brightness=cv2.mean(grey)[0] / np.iinfo(frame.image.dtype).max,
         )
 

@@ -158,7 +158,8 @@ class Hypothesis:
         own, found = self._key_views(view), self.observation
         moved = self._moved(own[0], base_from_camera) if own else np.inf
         is_stalled = bool(own) and moved > _STALLED and self._is_stalled(view, own[0])
-        if own and not is_stalled and len(tracks := Tracks(view, [each.view for each in own])) >= _LINKED:
+        is_noise = view.is_blind and view.features.exposures > 1  # which a stack carries along with the wheels
+        if own and not (is_stalled or is_noise) and len(tracks := Tracks(view, [each.view for each in own])) >= _LINKED:
             rounds = [partial(tracks.normal_equations, scale=scale) for scale in (4.0, 2.0, 1.2)]
             seen = self.filter.loosened(self._slip(_SLIP)).updated_by_motion(own, base_from_camera, rounds)
             self.is_linked = tracks.agreeing >= max(_LINKED, 0.3 * len(tracks))

@@ -53,6 +53,8 @@ class Tracks:
         rays = np.array([each.rays[row, :2] for each, row in zip([*key_views, view], [*rows, now], strict=True)])
         self._rays, self._seen, self._focal = rays, np.array([*rows, now]) >= 0, view.focal  # (V, T, 2), (V, T)
         self._landmarks = np.column_stack([rays[0], np.zeros(len(now))]) + _USUAL
+        # A stack was aligned by the motion that is to be measured, and repeats it.
+        self._drift = _DRIFT * view.features.exposures**2
         self.agreeing = 0  # as of the last linearization
 
     def __len__(self) -> int:
@@ -78,7 +80,7 @@ class Tracks:
         known, known_gradient = _eliminate(*(term[:-1] for term in terms))
         information[:-6, :-6] -= known
         gradient[:-6] -= known_gradient
-        gain = np.linalg.solve(np.linalg.inv(_DRIFT) + information[-6:, -6:], information[-6:]).T
+        gain = np.linalg.solve(np.linalg.inv(self._drift) + information[-6:, -6:], information[-6:]).T
         return (information - gain @ information[-6:])[6:, 6:], (gradient - gain @ gradient[-6:])[6:]
 
     def _linearize(self, poses: Pose) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
