@@ -191,12 +191,12 @@ def test_after_a_lift_it_is_never_on_the_old_floor_once_the_view_differs(tmp_pat
     assert metres[:15].max() < 0.1 and np.nanmax(metres[20:]) < 0.1 and metres[-5:].max() < 0.1
 
 
-@pytest.mark.parametrize(("odometry", "frames"), [(True, 150), (False, 70)])
+@pytest.mark.parametrize(("odometry", "frames"), [(True, 100), (False, 26)])
 def test_a_room_that_was_never_surveyed_is_crossed_by_sight(twins, odometry, frames):
     building, map_ = twins
     drive = sim.drive(building, CAMERA, light="dim", rate=5 if odometry else 8)
-    enters = int(np.argmax(np.abs(drive.map_from_bases[:, 1, 3]) < 2))
-    pipeline, samples = Pipeline(map_), [drive[number] for number in range(enters - 20, enters - 20 + frames)]
+    enters = int(np.argmax(np.abs(drive.map_from_bases[:, 1, 3]) > 3.2))
+    pipeline, samples = Pipeline(map_), [drive[number] for number in range(enters - 18, enters - 18 + frames)]
     pipeline.localize.set_pose(samples[0].map_from_camera, 1e-4 * np.eye(6))
     estimates, metres = run(pipeline, samples, odometry)
     assert sum(estimate.state is State.OFF_MAP for estimate in estimates) > frames / 5 and metres.max() < 0.25

@@ -124,6 +124,13 @@ class Filter:
         loose._covariance[_POSE, _POSE] += _axes(*slip)
         return loose
 
+    def drift(self, variance: float) -> None:
+        """Adds doubt in where everything is, the remembered poses included, and none in how they lie to each other."""
+        shift = np.zeros((len(self._covariance), 3))
+        for key in None, *self._remembered:
+            shift[self._slot(key)][:3] = np.eye(3)
+        self._covariance = self._covariance + variance * shift @ shift.T
+
     def await_odometry(self) -> None:
         """A reading is missing: the next one's step will start from here."""
         self.remember(_LAST_READING, np.eye(4))

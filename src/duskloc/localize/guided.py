@@ -15,8 +15,8 @@ from duskloc.view import View
 
 _SIMILAR = 0.5
 _KEYFRAMES = 24
-_DOUBT, _DOUBT_A_METRE = np.array([1.5, 4.0]), np.array([10.0, 10.0])  # times the doubt in metres, and in radians
-_BEST_MAP = np.array([0.002, 0.0005])  # metres and radians
+_DOUBT, _DOUBT_A_METRE = np.array([1.5, 3.0]), np.array([10.0, 10.0])  # times the doubt in metres, and in radians
+_BEST_MAP, _MOST_A_METRE = np.array([0.002, 0.0005]), np.array([0.06, 0.025])  # metres and radians
 _WIDEST_ANGLE, _GREATEST_ZOOM = np.radians(50), 2.5  # beyond these a landmark no longer looks like its descriptor
 _NEEDS_CONSENSUS = 12.0  # pixels; within a wider radius, too many matches are false for a robust loss alone
 
@@ -89,7 +89,8 @@ class GuidedMatcher:
 
     def _error(self, distance: float) -> np.ndarray:
         """The map's doubt is measured between neighbouring keyframes. It adds up, and more so away from them."""
-        deviations = self.landmarks.doubt * (_DOUBT + _DOUBT_A_METRE * min(distance, 1.0))
+        doubt = self.landmarks.doubt
+        deviations = _DOUBT * doubt + np.minimum(_DOUBT_A_METRE * doubt, _MOST_A_METRE) * min(distance, 1.0)
         return np.diag(np.repeat(deviations**2 + _BEST_MAP**2, 3))
 
     def _candidates(self, view: View, guess: Pose, expected: Expected, radius: float) -> Matches:

@@ -25,6 +25,7 @@ _KEY_VIEW, _STALLED, _OVERLAPPING = 0.07, 0.17, 0.3  # of a whole view
 _KEY_VIEWS = 4  # in the window, of each camera
 _LINKED = 12  # keypoints or landmarks that tie two views together
 _FIRM = 4.0  # firm support that chance does not give
+_SCALE_ERROR = 0.08  # of visual odometry with no wheels, where only earlier views give the scale
 _SLIPPED = 0.07, np.radians(3)  # metres and radians by which visual odometry overrules the wheels
 _SLIP, _USUAL_SLIP = 0.7, 0.14  # of a step: when the wheels spin or the robot is pushed, and on any floor
 _USUAL_SPEED, _STANDING = np.array([0.5, 0.5]), 0.05  # metres and radians a second; metres a second
@@ -45,7 +46,8 @@ class Hypothesis:
         self.is_credible = score.is_proven  # some view has spoken for it
         self.has_stood_blind = False  # since the map last convinced it: the robot may have ridden a lift
         self._window: tuple[KeyView, ...] = ()  # newest first
-        self._stamp = 0
+        self._stamp, self._seconds = 0, 0.0  # of this frame, and since the last
+        self._unscaled = 0.0  # metres by sight alone since the last fix
         self._step: np.ndarray | None = None  # metres and radians of the last one, if the wheels gave it
         self._slipped: tuple[int, np.ndarray] | None = None  # when the wheels were last found wrong, and how far
         self._broken: tuple[int, int] | None = (
@@ -69,6 +71,7 @@ class Hypothesis:
 
     def predict(self, motion: Motion) -> None:
         self._stamp, self._step, self.observation, self.fix, self.is_linked = motion.stamp, None, None, None, False
+        self._seconds = abs(motion.seconds)
         if motion.step is None or not (motion.was_read or self.filter.awaits_odometry):
             if motion.was_read and not motion.is_read:
                 self.filter.await_odometry()
@@ -111,7 +114,7 @@ class Hypothesis:
         self.filter.update(
             fix.measured, half * fix.view.features.exposures, half + fix.expected.error, base_from_camera
         )
-        self.observation, self.fix, self._broken = fix, fix, None
+        self.observation, self.fix, self._broken, self._unscaled = fix, fix, None, 0.0
         self.is_credible |= weigh(fix) >= _CREDIBLE
 
     def settle(self, view: View | None, base_from_camera: Pose, is_chosen: bool) -> None:
@@ -175,7 +178,9 @@ class Hypothesis:
         if has_slipped := self._step is not None and (innovation > _SLIPPED).any():
             self._distrust_wheels(innovation)
         if self._step is None:
-            self.filter = seen
+            before, self.filter = self._unscaled, seen
+            self._unscaled += seen.speed[0] * self._seconds
+            self.filter.drift(_SCALE_ERROR**2 * (self._unscaled**2 - before**2))
         elif has_slipped or moved >= _KEY_VIEW:  # in between, the same errors would count again
             self.filter = self.filter.updated_by_motion(own, base_from_camera, rounds[-1:])
 

@@ -1,11 +1,12 @@
 """Every pose that a view may have, with nothing known beforehand: retrieve distinct places, match, and solve PnP."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 import numpy as np
 
 from duskloc.camera import Camera
-from duskloc.geometry import Pose, invert, roll_of, separation, stance_of
+from duskloc.geometry import Pose, deviations, invert, roll_of, separation, stance_of
 from duskloc.localize.evidence import weigh
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.observation import Observation
@@ -128,12 +129,14 @@ class Relocalizer:
 
     def _examine(self, view: View, pose: Pose) -> Observation:
         """A pose from one part of the view is off in the others, so a weak one gets a second chance to spread."""
-        first = self._match(view, pose, 8, _FIRST_LOOK)
-        if first.support < 3 or (weigh(first) == CONVINCING and first.covariance[:3, :3].trace() < 0.015**2):
-            return first
-        radius = 12 if first.covariance[:3, :3].trace() < 0.03**2 else 24
-        second = self._match(view, first.map_from_camera, radius, _SECOND_LOOK)
-        return second if second.support > first.support else first
+        best = self._match(view, pose, 8, _FIRST_LOOK)
+        if best.support < 3 or (weigh(best) == CONVINCING and deviations(best.covariance)[0] < 0.015):
+            return best
+        for radius in (12, 24, 8) if best.support > 10 else (24,):
+            best = max(best, self._match(view, best.map_from_camera, radius, _SECOND_LOOK), key=attrgetter("support"))
+            if weigh(best) == CONVINCING:
+                break
+        return best
 
     def _rerank(self, view: View, keyframes: np.ndarray) -> tuple[np.ndarray, float]:
         """For a hard view: its strongest keypoints rank the keyframes anew, and tell how the camera is rolled."""
