@@ -1,6 +1,6 @@
 """The zero-reference Transformer: curves predicted on a thumbnail and applied at full size, in one ONNX graph."""
 
-from collections.abc import Sequence
+from itertools import pairwise
 from math import ceil
 
 import cv2
@@ -8,6 +8,7 @@ import numpy as np
 
 from duskloc.config import Config
 from duskloc.errors import DusklocError
+from duskloc.images import to_grey
 from duskloc.models import model_path
 from duskloc.runtime import Network
 
@@ -25,31 +26,35 @@ class Transformer:
         self._denoising = config.enhance.denoising
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
-        """uint8, grey or BGR."""
-        thumbnail = np.stack([self._reduce(plane) for plane in _planes(image)])
+        """uint8, grey or BGR. All but the graph stays in 8 bits: beside a GPU, that work is most of the time."""
+        planes = np.empty((3, *image.shape[:2]), np.uint8)
+        if image.ndim == 3:
+            cv2.split(image, list(planes))
+        else:
+            planes[:] = image
+        thumbnail = np.stack([self._reduce(plane) for plane in planes])
         # The graph spreads its curves over whatever it is given, so a photograph goes through as interleaved copies.
-        stride = ceil((image.shape[0] * image.shape[1] / MOST_PIXELS) ** 0.5)
-        bright = np.empty(image.shape, np.uint8)
-        pieces = [np.s_[row::stride, column::stride] for row, column in np.ndindex(stride, stride)]
-        for piece in pieces:
-            planes, gain = (each[0] for each in self._network(np.stack(_planes(image[piece]))[None], thumbnail[None]))
-            merged = cv2.merge(list(planes))
-            bright[piece] = merged if image.ndim == 3 else cv2.cvtColor(merged, cv2.COLOR_BGR2GRAY)
-        return self._denoise(bright, gain, pieces)
+        stride = ceil((planes[0].size / MOST_PIXELS) ** 0.5)
+        for row, column in np.ndindex(stride, stride):
+            piece = planes[None, :, row::stride, column::stride]
+            piece[:], gain = self._network(np.ascontiguousarray(piece), thumbnail[None])
+        if image.ndim == 2:
+            planes = to_grey(cv2.merge(list(planes)))[None]
+        self._denoise(planes, gain[0])
+        return cv2.merge(list(planes))
 
     def _reduce(self, plane: np.ndarray) -> np.ndarray:
         """In floats: rounding a dark thumbnail to whole grey levels would make the gain jump between frames."""
-        return cv2.resize(plane.astype(np.float32), (self._side, self._side), interpolation=cv2.INTER_AREA) / 255
+        edges = np.linspace(0, len(plane), self._side + 1)
+        bands = (plane[int(top) : ceil(bottom)] for top, bottom in pairwise(edges))
+        rows = np.vstack([cv2.reduce(band, 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F) for band in bands])
+        return cv2.resize(rows, (self._side, self._side), interpolation=cv2.INTER_AREA) / 255
 
-    def _denoise(self, bright: np.ndarray, gain: np.ndarray, pieces: list[tuple[slice, slice]]) -> np.ndarray:
+    def _denoise(self, planes: np.ndarray, gain: np.ndarray) -> None:
         """Smooth curves cannot remove noise, so each part is blended with a 3×3 blur as far as it was amplified."""
         coarse = self._denoising * np.minimum(np.log2(np.maximum(gain, 1)) / NOISY_STOPS, 1)
-        smooth = cv2.GaussianBlur(bright, (3, 3), 0)
-        for piece in pieces:
-            share = cv2.resize(coarse, bright[piece].shape[1::-1])
-            smooth[piece] = cv2.blendLinear(smooth[piece], bright[piece], share, 1 - share)
-        return smooth
-
-
-def _planes(image: np.ndarray) -> Sequence[np.ndarray]:
-    return cv2.split(image) if image.ndim == 3 else [image] * 3
+        share = cv2.resize(cv2.convertScaleAbs(coarse, alpha=255), planes.shape[:0:-1])
+        rest, smooth = ~share, np.empty_like(share)
+        for plane in planes:
+            cv2.multiply(cv2.GaussianBlur(plane, (3, 3), 0, smooth), share, smooth, 1 / 255)
+            cv2.add(cv2.multiply(plane, rest, plane, 1 / 255), smooth, plane)
