@@ -6,11 +6,17 @@ Matches = tuple[np.ndarray, np.ndarray, np.ndarray]  # rows of the first set, ro
 
 # DuskNet's descriptors are 32 complex numbers, trained so that each spins this many times as fast as the image rolls.
 SPINS = np.repeat([0, 1, 2, 3], [10, 11, 7, 4])
+_SPINNING = {"dusknet"}  # the methods whose descriptors do that; a map records no more than the method and its model
 
 
 def rolled(descriptors: np.ndarray, angle: float) -> np.ndarray:
     """DuskNet's unit descriptors as they would be if the image were turned clockwise by `angle`."""
     return (descriptors.view(np.complex64) * np.exp(1j * angle * SPINS).astype(np.complex64)).view(np.float32)
+
+
+def upright(descriptors: np.ndarray, roll: float, extractor: str) -> np.ndarray:
+    """Unit descriptors as the camera would have got them without its `roll`. SIFT and ORB see to that themselves."""
+    return rolled(descriptors, -roll) if extractor.partition(":")[0] in _SPINNING else descriptors
 
 
 def unit_descriptors(stored: np.ndarray) -> np.ndarray:

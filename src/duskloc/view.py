@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import cKDTree
 
-from duskloc.matching import rolled, unit_descriptors
+from duskloc.matching import unit_descriptors, upright
 from duskloc.types import Features
 
 _CLEAR_VIEW, _BLIND_VIEW = 80, 15  # keypoints that stand clear of noise
@@ -45,8 +45,8 @@ class View:
         return self.clear < _BLIND_VIEW
 
     def upright(self, roll: float) -> np.ndarray:
-        """The descriptors that the camera would have got without its `roll`. SIFT and ORB see to that themselves."""
-        return rolled(self.descriptors, -roll) if self.features.extractor.startswith("dusknet") else self.descriptors
+        """The descriptors that the camera would have got without its `roll`."""
+        return upright(self.descriptors, roll, self.features.extractor)
 
     @cached_property
     def rays(self) -> np.ndarray:
