@@ -1,6 +1,7 @@
 """`duskloc models`, and VGG-16 from either source."""
 
 import sys
+from importlib.util import find_spec
 
 import cv2
 import huggingface_hub
@@ -76,15 +77,18 @@ def test_the_timm_export_computes_what_torch_does(cli, cache, image, tmp_path):
     assert len(digests) == 1
 
 
-def test_the_keras_export_computes_what_keras_does(cli, cache, image, tmp_path):
+def test_the_keras_export_computes_what_keras_does(cli, cache, image, tmp_path, monkeypatch):
     """With random weights, so that nothing is downloaded: the layout and the preprocessing are what can go wrong."""
+    if not find_spec("tensorflow"):
+        monkeypatch.setenv("KERAS_BACKEND", "torch")
+        pytest.importorskip("torch")
     keras = pytest.importorskip("keras")
     model, rng = keras.applications.VGG16(include_top=False, weights=None), np.random.default_rng(0)
     model.set_weights([rng.normal(0, (2 / np.prod(w.shape[:-1])) ** 0.5, w.shape) for w in model.get_weights()])
     model.save_weights(tmp_path / "vgg.weights.h5")
     rgb = cv2.cvtColor(image[0].transpose(1, 2, 0), cv2.COLOR_BGR2RGB)[None]
     convolutions = keras.Model(model.input, model.get_layer("block5_conv3").output)
-    expected = np.asarray(convolutions(keras.applications.vgg16.preprocess_input(rgb))).transpose(0, 3, 1, 2)
+    expected = convolutions.predict_on_batch(keras.applications.vgg16.preprocess_input(rgb)).transpose(0, 3, 1, 2)
     onnx.save(vgg16.keras_graph(model), tmp_path / "float.onnx")
     assert abs(run(tmp_path / "float.onnx", image) - expected).max() < 1e-4 * expected.max()
     cli("models", "keras", "--weights", tmp_path / "vgg.weights.h5")
