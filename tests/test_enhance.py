@@ -6,7 +6,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from duskloc import Frame, load_config, sim
-from duskloc.enhance import make_enhancer
+from duskloc.enhance import Enhancer, make_enhancer
+from duskloc.images import to_grey
 
 METHODS = ["gain", "nealmf", "transformer"]
 
@@ -74,6 +75,27 @@ def test_no_flicker_from_noise_hot_pixels_or_a_slow_fade(method, view):
 @pytest.mark.parametrize("method", ["gain", "transformer"])
 def test_a_well_lit_view_is_left_nearly_alone(method, view):
     assert cv2.absdiff(enhancer(method)(view("lit")), view("lit")).mean() < 3
+
+
+@pytest.mark.parametrize("method", ["nealmf", "transformer"])
+@pytest.mark.parametrize(("features", "size"), [("dusknet", (1280, 720)), ("vlmsf", (1301, 733))])
+def test_a_large_frame_is_binned_for_the_extractor_and_whole_for_the_eye(method, features, size, view):
+    config = load_config("default", {"enhance": {"method": method}, "features": {"method": features}})
+    stage, frame = Enhancer(config), Frame(7, cv2.resize(view("dim"), size), sim.pinhole(*size), "rear")
+    binned, whole = stage(frame), make_enhancer(config)(frame).image
+    assert (binned.stamp, binned.camera, binned.camera_name) == (7, frame.camera, "rear")
+    assert binned.image.ndim == (3 if features == "vlmsf" else 2)
+    assert np.array_equal(stage.in_full(frame, binned).image, whole)
+    greys = [to_grey(image).astype(float) for image in (binned.image, whole)]
+    assert np.corrcoef(*(grey.ravel() for grey in greys))[0, 1] > 0.98
+    assert np.abs(cv2.findTransformECC(*np.float32(greys), np.eye(2, 3, dtype="f"), 0)[1][:, 2]).max() < 0.2
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_small_frame_is_enhanced_once_and_whole(method, view):
+    stage, frame = Enhancer(load_config("default", {"enhance": {"method": method}})), Frame(0, view("dark"))
+    bright = stage(frame)
+    assert stage.in_full(frame, bright) is bright and np.array_equal(bright.image, enhancer(method)(frame.image))
 
 
 def test_denoising_removes_noise(view):

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from duskloc import DusklocError, Map, Pipeline, load_config, open_sequence
-from duskloc.enhance import make_enhancer
+from duskloc.enhance import Enhancer, make_enhancer
 from duskloc.features import Extractor
 from timing.bench import COLD_FRAMES, SIZES, TRACKED_FRAMES, Bench
 from timing.measure import lap, poses_of, table, timed
@@ -53,11 +53,15 @@ def stages(bench: Bench) -> Iterator[str]:
 
 def _stage_rows(bench: Bench) -> Iterator[tuple]:
     frames = [[sample.frame for sample in islice(bench.scattered(size), 6)] for size in SIZES]
-    for section, make, methods in ("enhance", make_enhancer, ENHANCERS), ("features", Extractor, EXTRACTORS):
+    for section, make, methods, remark in (
+        ("enhance", Enhancer, ENHANCERS, ""),
+        ("enhance", make_enhancer, ENHANCERS[1:], ", at full size"),
+        ("features", Extractor, EXTRACTORS, ""),
+    ):
         for method in methods:
-            name = f"`{section}.method: {method}`"
+            name = f"`{section}.method: {method}`{remark}"
             try:
-                stage = make(load_config("default", {section: {"method": method}}))
+                stage = make(load_config("default", {"enhance": {"stack": 1}}, {section: {"method": method}}))
             except DusklocError as error:
                 yield name, f"not run: {error}", "", ""
                 continue

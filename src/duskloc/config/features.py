@@ -15,3 +15,12 @@ class FeaturesConfig(Section):
     """An ONNX file to run in place of the method's own model, such as a fine-tuned one."""
     mask: Path | None = None
     """An image of the camera's view, at any scale, that is black where keypoints are to be ignored."""
+
+    @property
+    def uses_colour(self) -> bool:
+        return self.method in ("vlmsf", "dinov2")
+
+    @property
+    def enough_pixels(self) -> int:
+        """An image with more gives no better features."""
+        return 640 * (480 if self.method == "orb" else 360)

@@ -11,9 +11,9 @@ GRAIN = 0.035  # noise, as a share of the scene's range of brightness, that the 
 _HAAR = np.array([[1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]], np.float32).T / 2
 
 
-def binning(image: np.ndarray) -> int:
-    """The side of the squares of pixels that can be averaged at no loss to the extractor."""
-    return max(1, int((image.shape[0] * image.shape[1] / PIXELS) ** 0.5))
+def binning(image: np.ndarray, pixels: int = PIXELS) -> int:
+    """The side of the largest squares that can be averaged, and still leave that many pixels."""
+    return max(1, int((image.shape[0] * image.shape[1] / pixels) ** 0.5))
 
 
 def exposures_wanted(image: np.ndarray) -> float:
