@@ -1,9 +1,11 @@
 """A map over time: `duskloc map add`, `remove`, `undo` and `export`."""
 
 import json
+import os
 import resource
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,9 @@ import pytest
 
 from duskloc import Config, Map, Pipeline, load_config, open_sequence, sim
 from duskloc.geometry import separation
-from duskloc.mapping import add_to_map, build_map
+from duskloc.mapping import add_to_map, build_map, drop_undo, export_map, remove_run
+from duskloc.maps.manifest import MANIFEST
+from duskloc.maps.verdicts import Verdicts
 from duskloc.sequences import write_tum
 from duskloc.types import Sample
 from small_maps import contents
@@ -48,6 +52,16 @@ def poses_in(folder: Path, samples: list[Sample]) -> list[list | None]:
 
 def holds(folder: Path, picture: bytes) -> bool:
     return any(picture in path.read_bytes() for path in folder.rglob("*") if path.is_file())
+
+
+@contextmanager
+def full_disk(largest_file: int) -> Iterator[None]:
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_a_drive_adds_its_new_views_once_and_leaves_the_old_files(
@@ -90,7 +104,8 @@ def test_a_removed_run_comes_back_by_undo_and_is_gone_once_that_is_dropped(
     cli("map", "undo", both)
     assert len(Map.open(both)) == 12 and holds(both, in_use.survey.images[-1])
     cli("map", "undo", both, "--drop")
-    assert not holds(both, in_use.survey.images[-1]) and not (both / "runs" / "east_wing").exists()
+    assert contents(both) | {MANIFEST: b""} == contents(stages / "first") | {MANIFEST: b""}
+    assert not (both / "runs" / "east_wing").exists()
     assert in_use.image(len(in_use) - 1).any()
     assert "no undo copy" in cli("map", "undo", both, fails=True).error
     assert "no keyframe" in cli("map", "remove", both, "--run", "run", fails=True).error
@@ -108,8 +123,13 @@ def test_a_region_goes_with_every_picture_of_it(cli: Callable, map_folder: Path,
     assert "nothing in that region" in cli("map", "remove", folder, "--region", 50, 50, 60, 60, fails=True).error
     assert "two opposite corners" in cli("map", "remove", folder, "--region", 1, 2, 3, fails=True).error
     cli("map", "remove", folder, "--region", 99, -99, 1, 99)
+    cli("map", "undo", folder)
+    assert contents(map_folder).items() - contents(folder).items() == {(MANIFEST, contents(map_folder)[MANIFEST])}
+    cli("map", "undo", folder)
     cli("map", "undo", folder, "--drop")
     new = Map.open(folder, verify=True)
+    whole, cut = (np.loadtxt(*each.glob("runs/*/*.tum")) for each in (map_folder, folder))
+    np.testing.assert_allclose(cut[:, :4], whole[whole[:, 1] < 1, :4], rtol=0, atol=1e-6)
     assert new.landmarks.positions[:, 0].max() < 1 and new.map_from_cameras[:, 0, 3].max() < 1
     glimpses = old.landmarks.count_seen(old.landmarks.positions[:, 0] >= 1)
     assert not any(holds(folder, old.survey.images[k]) for k in np.flatnonzero(glimpses >= 3))
@@ -134,13 +154,55 @@ def test_an_export_with_no_images_gives_the_same_poses(
 
 @pytest.mark.parametrize("action", [("remove", "--run", "run"), ("remove", "--region", 0, -9, 9, 9), ("undo",)])
 def test_a_full_disk_leaves_the_map_as_it_was(cli: Callable, both: Path, action: tuple) -> None:
-    before, limits = contents(both), resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
-    try:
+    before = contents(both)
+    with full_disk(2000):
         outcome = cli("map", action[0], both, *action[1:], fails=True)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "make room" in outcome.error and contents(both) == before
+
+
+def test_a_full_disk_leaves_no_part_of_a_drive(cli: Callable, stages: Path, lap: list[Sample], tmp_path: Path) -> None:
+    write_tum(tmp_path / "drive", lap[20:23])
+    folder = shutil.copytree(stages / "first", tmp_path / "map")
+    for size in 2000, 50_000:
+        with full_disk(size):
+            outcome = cli("map", "add", tmp_path / "drive", folder, "--trust-poses", "--threads", 1, fails=True)
+        assert "make room" in outcome.error and contents(folder) == contents(stages / "first")
+
+
+@pytest.mark.parametrize("action", ["add", "remove", "drop"])
+def test_a_kill_leaves_one_map_or_the_other_and_nothing_that_outlasts_the_undo_copy(
+    lap: list[Sample], stages: Path, tmp_path: Path, monkeypatch: pytest.MonkeyPatch, action: str
+) -> None:
+    """A kill leaves the folder as it is at that moment, so it is copied before each file is moved in or deleted."""
+    folder, moments = shutil.copytree(stages / ("first" if action == "add" else "both"), tmp_path / "map"), []
+    if action == "drop":
+        remove_run(folder, "east_wing")
+    old = shutil.copytree(folder, tmp_path / "old")
+
+    def watched(step: Callable) -> Callable:
+        def copy_first(*paths: Path, **options: bool) -> object:
+            if paths[-1].is_relative_to(folder) and ".building" not in paths[-1].parts:
+                moments.append(shutil.copytree(folder, tmp_path / str(len(moments)), copy_function=os.link))
+            return step(*paths, **options)
+
+        return copy_first
+
+    with monkeypatch.context() as patch:
+        for name in "replace", "unlink":
+            patch.setattr(Path, name, watched(getattr(Path, name)))
+        if action == "add":
+            add_to_map(lap[20:23], folder, Config(), trust_poses=True)
+        else:
+            remove_run(folder, "east_wing") if action == "remove" else drop_undo(folder)
+    allowed = [contents(drop_undo(each).folder) for each in (old, folder)]
+    assert moments and all(contents(drop_undo(each).folder) in allowed for each in moments)
+
+
+def test_verdicts_come_back_from_their_bits() -> None:
+    for count in 0, 1, 3000:
+        ids = np.sort(np.random.default_rng(count).choice(4000, count, replace=False)) + 2**40
+        verdicts = Verdicts.unpacked(Verdicts(ids[::2], ids[1::2]).packed())
+        assert np.array_equal(verdicts.found, ids[::2]) and np.array_equal(verdicts.missed, ids[1::2])
 
 
 def test_what_is_gone_is_shown_and_retires_but_darkness_retires_nothing(
@@ -170,6 +232,12 @@ def test_what_is_gone_is_shown_and_retires_but_darkness_retires_nothing(
     assert is_retired[has_changed].mean() > 0.5 > 0.1 > is_retired[~has_changed].mean()
     assert not map_.landmarks.is_retired()[map_.landmarks.seen].any()
     assert np.median(map_.landmarks.stability(rows[~has_changed])) > 0.7 > 0.2 > map_.landmarks.stability(rows).min()
+
+    export_map(folder, shared := tmp_path / "shared", images=False)
+    assert not remove_run(shared, map_.runs[2].name).landmarks.is_retired().any()
+    for run in map_.runs[1], map_.runs[3]:
+        restored = remove_run(shared, run.name).landmarks
+    assert not restored.counts.any() and np.array_equal(restored.seen, first.landmarks.seen)
 
     cleared = add(later, 5)
     assert cleared.runs[0].keyframes < len(first) and cleared.runs[-1].keyframes == 0

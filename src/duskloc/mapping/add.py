@@ -22,7 +22,8 @@ from duskloc.mapping.runs import Draft, name_of
 from duskloc.mapping.upkeep import brought_up_to_date
 from duskloc.maps import Map
 from duskloc.maps.manifest import MAX_KEYFRAMES, ChangedPlace, Run
-from duskloc.maps.writer import NO_INPUTS, commit, free_name, stage_run
+from duskloc.maps.verdicts import VERDICTS, Verdicts
+from duskloc.maps.writer import NO_INPUTS, commit, free_name, stage_arrays, stage_run
 from duskloc.outputs import Inputs
 from duskloc.progress import track
 from duskloc.types import Sample
@@ -67,7 +68,9 @@ def add_to_map(
         if old.landmarks:
             draft.drop_unplaced()
             run, part, found, missed = _what_is_new(draft, run, old, manifest.landmarks_made, config.runtime.threads)
-            before, after = brought_up_to_date(old, reader, found, missed, scratch)
+            said = Verdicts(old.landmarks.ids.take(found, 0), old.landmarks.ids.take(missed, 0))
+            run = stage_arrays({VERDICTS: said.packed()}, run, reader.folder)
+            before, after = brought_up_to_date(old, reader, said, scratch)
         else:
             part, before, after = draft.assemble(driven, run), manifest.runs, manifest.runs
         if sum(each.keyframes for each in after) + len(part or ()) > MAX_KEYFRAMES:

@@ -1,7 +1,8 @@
 """Takes runs and regions out of a map, takes a change back, and exports a map."""
 
 import shutil
-from collections.abc import Sequence
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,10 +12,14 @@ import numpy as np
 from duskloc.errors import DusklocError
 from duskloc.mapping.build import changing
 from duskloc.mapping.prune import pruned
+from duskloc.mapping.solve.write import TRAJECTORY_FILE
+from duskloc.mapping.upkeep import as_stored, without_run
 from duskloc.maps import Map
 from duskloc.maps.manifest import RUNS, Manifest, Run
 from duskloc.maps.reader import MapReader
-from duskloc.maps.writer import claim, commit, stage_files, stage_run
+from duskloc.maps.verdicts import VERDICTS
+from duskloc.maps.writer import claim, commit, stage_arrays, stage_files, stage_run
+from duskloc.sequences.poses import TUM_HEADER, read_trajectory, tum_line
 
 _GLIMPSE = 3  # landmarks of a region in a keyframe's view, from which on its picture shows the region
 
@@ -24,7 +29,7 @@ def remove_run(folder: str | Path, name: str) -> Map:
         runs = reader.manifest.runs
         if name not in (names := [run.name for run in runs]):
             raise DusklocError(f"{folder} has no run {name!r}; it has {', '.join(names)}")
-        _commit_removal(reader, f"remove {name}", [run for run in runs if run.name != name])
+        _commit_removal(reader, f"remove {name}", without_run(reader, runs[names.index(name)]))
     return Map.open(folder)
 
 
@@ -42,9 +47,10 @@ def remove_region(folder: str | Path, corners: Sequence[float]) -> Map:
 
     def without_region(run: Run) -> Run:
         run = run.model_copy(update={"changes": [c for c in run.changes if not is_inside(np.array(c.position))]})
+        run = _with_cut_trajectory(run, reader.folder, is_inside)
         if not run.keyframes:
             return run
-        part = Map.read(reader.only(run))
+        part = as_stored(reader, run)
         is_gone = is_inside(part.map_from_cameras[:, :3, 3])
         if landmarks := part.landmarks:
             inside = is_inside(landmarks.positions[:])
@@ -97,9 +103,11 @@ def export_map(folder: str | Path, out: str | Path, images: bool = True, overwri
 
     def exported(run: Run) -> Run:
         run = stage_files(partial(copy_files, run), run, out)
+        if verdicts := reader.verdicts(run):
+            run = stage_arrays({VERDICTS: verdicts.packed()}, run, out)
         if not run.keyframes:
             return run
-        part = Map.read(reader.only(run))
+        part = as_stored(reader, run)
         survey = part.survey.blanked() if images else part.survey.without_pictures(np.ones(len(part), bool))
         return stage_run(replace(part, survey=survey), run, out)
 
@@ -107,6 +115,24 @@ def export_map(folder: str | Path, out: str | Path, images: bool = True, overwri
         runs = [exported(run) for run in reader.manifest.runs]
         commit(Manifest.model_validate({**dict(reader.manifest), "runs": runs, "undo": None}), out)
     return Map.open(out)
+
+
+def _with_cut_trajectory(run: Run, folder: Path, is_inside: Callable[[np.ndarray], np.ndarray]) -> Run:
+    """The cut file is named after its checksum, so that the undo copy keeps the whole one."""
+    stem = Path(TRAJECTORY_FILE).stem
+    name = next((name for name in run.files if name.startswith(stem)), TRAJECTORY_FILE)
+    if not (path := folder / RUNS / run.name / name).is_file():
+        return run
+    trajectory = read_trajectory(path)[0]
+    poses = zip(trajectory.stamps, trajectory.poses, strict=True)
+    lines = [tum_line(stamp, pose) for stamp, pose in poses if not is_inside(pose[:3, 3])]
+    if len(lines) == len(trajectory.stamps):
+        return run
+    content, files = (TUM_HEADER + "".join(lines)).encode(), [other for other in run.files if other != name]
+    if lines:
+        cut = f"{stem}-{zlib.crc32(content):08x}.tum"
+        files += stage_files(lambda own: (own / cut).write_bytes(content), run, folder).files
+    return run.model_copy(update={"files": files})
 
 
 def _commit_removal(reader: MapReader, change: str, runs: list[Run]) -> None:

@@ -16,6 +16,7 @@ from duskloc.maps.manifest import MANIFEST, Run, Version, damaged, portable, rea
 from duskloc.maps.paged import PagedArray, Table
 from duskloc.maps.parts import Parts, each_run, plain_file
 from duskloc.maps.survey import Survey
+from duskloc.maps.verdicts import VERDICTS, Verdicts
 
 _FILES_A_RUN = 12  # that may stay open
 
@@ -68,7 +69,7 @@ class MapReader:
         return _whole(places)
 
     def landmarks(self) -> Landmarks | None:
-        if not self._has("landmarks."):
+        if not self._has("landmarks.positions"):
             return None
         table, ones = self._parts.table, [1] * len(self._runs)
         positions = table("landmarks.positions", np.float64, (3,))
@@ -95,6 +96,11 @@ class MapReader:
         """For each run, even one with no keyframes."""
         counts = iter(self._parts.table("landmarks.errors", np.float32, ()).lengths)
         return [next(counts) if run.keyframes else 0 for run in self.version.runs]
+
+    def verdicts(self, run: Run) -> Verdicts | None:
+        if f"{VERDICTS}.npy" not in run.parts:
+            return None
+        return Verdicts.unpacked(Parts(self.folder, [run], self._verify).table(VERDICTS, np.int64, (3,))[:])
 
     def appearance(self) -> Appearance | None:
         if not self._has("appearance."):

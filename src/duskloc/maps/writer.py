@@ -24,6 +24,7 @@ from duskloc.maps.manifest import (
     MAX_MANIFEST_BYTES,
     MAX_PART_BYTES,
     PART_FILE,
+    PLAIN_NAME,
     RUNS,
     Manifest,
     Part,
@@ -33,11 +34,14 @@ from duskloc.maps.manifest import (
 from duskloc.maps.map import Map
 from duskloc.maps.paged import Table, checksum
 from duskloc.maps.spool import spool_file
+from duskloc.maps.verdicts import VERDICTS
 from duskloc.outputs import Inputs
 
 NO_INPUTS = Inputs()
 SCRATCH = ".building"
 _STAGED = f"{SCRATCH}/staged"
+_IN_FLUX = f"{SCRATCH}/in-flux"  # lists the files in `runs` that a commit brings or takes away
+_RUN_FILE = re.compile(f"{RUNS}/{PLAIN_NAME.pattern}/{PLAIN_NAME.pattern}")
 _ROWS_A_WRITE = 2**16
 
 
@@ -54,6 +58,7 @@ def claim(folder: Path, overwrite: bool) -> Iterator[Path]:
             scratch.unlink()
         is_resumed = scratch.exists()
         scratch.mkdir(exist_ok=True)
+        _clear_unlisted(folder)
         try:
             with _staging(folder / _STAGED):
                 yield scratch
@@ -72,11 +77,12 @@ def claim(folder: Path, overwrite: bool) -> Iterator[Path]:
 
 def stage_run(map_: Map | None, run: Run, folder: Path) -> Run:
     """Writes all of `map_` as this run, for the next `commit` in a folder that has been claimed."""
+    parts = {name: part for name, part in run.parts.items() if name.startswith(VERDICTS)}
     if not map_:
-        return run.model_copy(update={"keyframes": 0, "rigs": [], "parts": {}})
+        return run.model_copy(update={"keyframes": 0, "rigs": [], "parts": parts})
     survey, staged = map_.survey, folder / _STAGED
     rigs = {rig: number for number, rig in enumerate(dict.fromkeys(survey.rigs))}
-    run = run.model_copy(update={"keyframes": len(map_), "rigs": list(rigs), "parts": {}})
+    run = run.model_copy(update={"keyframes": len(map_), "rigs": list(rigs), "parts": parts})
     arrays: dict[str, Table] = {
         "survey.stamps": np.asarray(survey.stamps, np.int64),
         "survey.rigs": np.array([rigs[rig] for rig in survey.rigs], np.int32),
@@ -131,22 +137,34 @@ def commit(manifest: Manifest, folder: Path, inputs: Inputs = NO_INPUTS) -> None
     (staged / MANIFEST).write_bytes(content)
     _sync(staged / MANIFEST)
     new = sorted(path for path in listed if (staged / path).exists())
+    rivals = {path for path in new if path.parts[0] == RUNS and (folder / path).exists()}  # of the old map's files
+    (folder / _IN_FLUX).write_text("\n".join(map(str, stale | set(new) - rivals)), encoding="utf-8")
     for path in new:
         _sync(staged / path)
-        if path.parts[0] != RUNS:
+        if path not in rivals:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (staged / path).replace(folder / path)
     _sync(folder)
     (staged / MANIFEST).replace(folder / MANIFEST)
     _sync(folder)
-    for path in new:  # these have plain names, so they could not stand beside the old map's
-        if path.parts[0] == RUNS:
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (staged / path).replace(folder / path)
-    for path in stale | {Path(path.name) for path in folder.iterdir() if PART_FILE.fullmatch(path.name)} - listed:
+    for path in rivals:
+        (staged / path).replace(folder / path)
+    for file in folder.iterdir():
+        if PART_FILE.fullmatch(file.name) and Path(file.name) not in listed:
+            file.unlink()
+    _clear_unlisted(folder)
+
+
+def _clear_unlisted(folder: Path) -> None:
+    """Of the files in `runs` that the last commit touched, whether it ended or was cut short."""
+    if not (folder / _IN_FLUX).is_file():
+        return
+    names = (folder / _IN_FLUX).read_text(encoding="utf-8", errors="replace").splitlines()
+    for path in {Path(name) for name in names if _RUN_FILE.fullmatch(name)} - _paths_listed(folder):
         (folder / path).unlink(missing_ok=True)
-    for emptied in {path.parent for path in stale if path.parts[0] == RUNS}:
         with suppress(OSError):
-            (folder / emptied).rmdir()
+            (folder / path).parent.rmdir()
+    (folder / _IN_FLUX).unlink()
 
 
 def _paths_listed(folder: Path) -> set[Path]:
@@ -199,7 +217,7 @@ def _require_free(folder: Path, overwrite: bool) -> None:
         return
     names = {path.name for path in folder.iterdir()}
     if SCRATCH in names:  # a first build was cut short
-        names = {name for name in names if name != SCRATCH and not PART_FILE.fullmatch(name)}
+        names = {name for name in names if name not in (SCRATCH, RUNS) and not PART_FILE.fullmatch(name)}
     if names:
         raise DusklocError(f"{folder} is not a map and is not empty, so it is left alone; choose another folder")
 
