@@ -183,7 +183,7 @@ def test_a_map_is_rebuilt_with_another_extractor_and_no_recording(
     assert separation(Pipeline(Map.open(folder))(query.frame).map_from_camera, query.map_from_camera)[0] < 0.05
 
 
-def test_masked_pixels_are_never_stored_and_a_rebuild_keeps_the_mask(
+def test_masked_pixels_are_never_stored_and_later_changes_keep_the_mask(
     cli: Callable, building: sim.Building, tmp_path: Path
 ) -> None:
     def is_blank(image: np.ndarray) -> bool:
@@ -196,6 +196,9 @@ def test_masked_pixels_are_never_stored_and_a_rebuild_keeps_the_mask(
     assert is_blank(built.image(2)[130:]) and not is_blank(built.image(2)[:110, :150])
     assert not built.survey.depth(2)[60:].any() and built.survey.depth(2)[:60].all()
     mask.unlink()
+    write_tum(tmp_path / "drive", islice(sim.survey(building, sim.pinhole(320, 240)), 5, 7))
+    cli("map", "add", tmp_path / "drive", folder)
+    assert is_blank(Map.open(folder).image(5)[130:])
     cli("map", "rebuild", folder)
     assert 100 < Map.open(folder).appearance.keypoints[:, 1].max() < 120
     assert Map.open(folder).survey.images[2] == built.survey.images[2]

@@ -73,6 +73,12 @@ def test_an_input_or_a_foreign_file_is_left_alone(cli, desk, command):
     assert contents(desk) == before
 
 
+def test_an_empty_file_of_the_map_is_left_alone(cli, desk, map_folder):
+    (depths,) = shutil.copytree(map_folder, desk / "no-depth").glob("survey.depths-*.bin")
+    assert "inputs" in cli("localize", "no-depth", "night", "--out", depths, fails=True).error
+    assert not depths.read_bytes()
+
+
 def test_enhance_leaves_an_original_alone_under_another_name(cli, desk):
     os.link(original := next(Path("night/rgb").iterdir()), "link.png")
     assert "originals" in cli("enhance", original, "link.png", "--overwrite", fails=True).error

@@ -183,6 +183,13 @@ def test_a_folder_may_have_any_name(tmp_path, form):
     assert sum(sample.frame is not None for sample in read(folder / form)) == len(SURVEY)
 
 
+def test_a_video_that_was_cut_short_is_read_and_named(tmp_path, caplog):
+    write_video(file := tmp_path / "run.avi", tiny_survey(20))
+    assert len(read(file, False)) == 20 and "cut short" not in caplog.text
+    file.write_bytes(file.read_bytes()[: file.stat().st_size * 2 // 3])
+    assert 0 < len(read(file, False)) < 20 and "run.avi is damaged or was cut short" in caplog.text
+
+
 def test_a_video_alone(tmp_path):
     write_video(tmp_path / "run.avi", SURVEY)
     assert [(s.stamp, s.frame.camera) for s in read(tmp_path / "run.avi")] == [(n * STEP, CAMERA) for n in range(5)]

@@ -29,7 +29,7 @@ class Camera:
     skew: float = 0.0  # K[0, 1] over fx
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "distortion", tuple(map(float, self.distortion)))
+        object.__setattr__(self, "distortion", tuple(map(float, np.ravel(self.distortion))))
         if self.model not in COEFFICIENTS:
             raise DusklocError(f"unknown distortion model {self.model!r}; use {', '.join(COEFFICIENTS)}")
         if self.distortion and len(self.distortion) not in COEFFICIENTS[self.model]:

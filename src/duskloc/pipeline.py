@@ -2,9 +2,11 @@
 
 from time import perf_counter
 
+import numpy as np
+
 from duskloc.config import Config
 from duskloc.enhance import Enhancer
-from duskloc.errors import DusklocError
+from duskloc.errors import DusklocError, require_type
 from duskloc.features import Extractor
 from duskloc.geometry import Pose
 from duskloc.localize import Localizer
@@ -12,14 +14,14 @@ from duskloc.maps import Map
 from duskloc.runtime import limit_threads
 from duskloc.types import Estimate, Frame
 
+_LAST_ROW = np.array([0.0, 0, 0, 1])
+
 
 class Pipeline:
     def __init__(self, map_: Map, config: Config | None = None) -> None:
         """Without `config`, it runs with the settings that the map was built with."""
-        if not isinstance(map_, Map):
-            raise DusklocError(f"Pipeline takes a Map, not {type(map_).__name__}: pass duskloc.Map.open(folder)")
-        if not isinstance(config, Config | None):
-            raise DusklocError(f"Pipeline takes a Config, not {type(config).__name__}: pass duskloc.load_config(...)")
+        require_type(map_, Map, "a Map, from duskloc.Map.open(folder)")
+        require_type(config, Config | None, "a Config, from duskloc.load_config(...)")
         self.config = config or map_.config
         self.enhance = Enhancer(self.config)
         self.extract = Extractor(self.config)
@@ -34,6 +36,9 @@ class Pipeline:
         if not isinstance(frame, Frame):
             hint = "a sample whose image cannot be read has none" if frame is None else "wrap it in duskloc.Frame"
             raise DusklocError(f"the pipeline takes a Frame, not {type(frame).__name__}: {hint}")
+        for name, pose in ("odom_from_camera", odom_from_camera), ("base_from_camera", base_from_camera):
+            if pose is not None and (np.shape(pose) != (4, 4) or np.abs(pose[3] - _LAST_ROW).max() > 1e-6):
+                raise DusklocError(f"{name} is a 4×4 matrix whose last row is 0 0 0 1, or None")
         began = perf_counter()
         frame = self.enhance(frame, odom_from_camera)
         enhanced = perf_counter()

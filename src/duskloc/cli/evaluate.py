@@ -55,7 +55,7 @@ def run(args: Namespace) -> None:
     sequence = open_sequence(args.sequence, own.source, truth=True, depth=False)
     if sequence.why_unposed:
         log.info("no ground truth, so errors are not reported: %s", sequence.why_unposed)
-    inputs = inputs_of(args, own, sequence.companions)
+    inputs = inputs_of(args, own, [*sequence.companions, *own_map.files()])
     files = "report.html", "report.json", "poses.tum", *(f"poses-{name}.tum" for name in list(configs)[1:])
     outputs = {file: Output(args.out / file, KINDS[Path(file).suffix], inputs) for file in files}
 

@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     map_ = Map.open(args.map)
     config = resolve_config(args, map_.config)
     sequence = open_sequence(args.sequence, config.source)
-    out = Output(args.out, is_poses, inputs_of(args, config, sequence.companions))
+    out = Output(args.out, is_poses, inputs_of(args, config, [*sequence.companions, *map_.files()]))
     results = localize_sequence(Pipeline(map_, config), sequence)
     out.write(tum_text(results))
     published = sum(each.pose is not None for each in results)

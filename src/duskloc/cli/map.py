@@ -115,7 +115,7 @@ def info(args: Namespace) -> None:
     if args.plan and args.changes and args.plan.resolve() == args.changes.resolve():
         raise DusklocError("--plan and --changes need a file each")
     map_, config, test = Map.open(args.map, verify=True), _config(args, args.map), SelfTest()
-    inputs = inputs_of(args, config, (args.map / path for run in map_.runs for path in run.paths()))
+    inputs = inputs_of(args, config, map_.files())
     plan, changes = (path and Output(path, is_drawing, inputs) for path in (args.plan, args.changes))
     ply = args.ply and Output(args.ply, is_ply, inputs)
     if ply:

@@ -13,7 +13,7 @@ from duskloc.config.runtime import RuntimeConfig
 from duskloc.config.section import Section
 from duskloc.config.source import SourceConfig
 from duskloc.config.vlmsf import VlmsfConfig
-from duskloc.errors import DusklocError
+from duskloc.errors import DusklocError, require_type
 
 Settings = Mapping[str, Any]  # nested like `Config`, holding differences only
 
@@ -38,10 +38,12 @@ PRESETS: dict[str, Settings] = {
 
 def load_config(preset: str = "default", *overrides: Settings) -> Config:
     """A preset with each of `overrides` laid over it in turn."""
+    require_type(preset, str, "a preset's name first, such as 'default'")
     if preset not in PRESETS:
         raise DusklocError(f"there is no preset {preset!r}; choose from {', '.join(PRESETS)}")
     settings = PRESETS[preset]
     for override in overrides:
+        require_type(override, Mapping | Config, "settings as a dict of sections")
         settings = _merge(settings, override)
     try:
         return Config.model_validate(settings)

@@ -52,7 +52,10 @@ def add_to_map(
         if (old.landmarks is not None) != (config.localize.method == "geometry"):
             method = old.config.localize.method
             raise DusklocError(f"{folder} is for localize.method {method}; change that with `duskloc map rebuild`")
-        keyframes.add_views(select_keyframes(samples, config))
+        masked = [rig for run in manifest.runs for rig in run.rigs if rig.mask]
+        keyframes.add_views(select_keyframes(samples, config), masked)
+        if masked and not all(rig.mask for rig in keyframes.survey().rigs):
+            log.warning("the map's mask is for another camera, so this one is stored whole; see --features.mask")
         if trust_poses and np.isnan(keyframes.survey().map_from_cameras).any():
             raise DusklocError("this recording has no poses in the map to trust; leave out --trust-poses")
         if _holds(old, keyframes):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from duskloc.config import Config
-from duskloc.errors import DusklocError
+from duskloc.errors import DusklocError, as_path
 from duskloc.mapping.describe import Keyframes
 from duskloc.mapping.keyframes import select_keyframes
 from duskloc.mapping.landmarks import require_enough
@@ -35,7 +35,7 @@ def build_map(
 
     `inputs` are the files that the caller reads. They outlive the map that is replaced, even if they are in its `runs`.
     """
-    folder = Path(folder)
+    folder = as_path(folder)
     with claim(folder, overwrite) as scratch:
         keyframes = Keyframes(scratch, config)
         keyframes.add_views(select_keyframes(samples, config))
@@ -99,6 +99,6 @@ def first_manifest(map_: Map, run: Run) -> Manifest:
 @contextmanager
 def changing(folder: str | Path, verify: bool = False) -> Iterator[tuple[MapReader, Path]]:
     """Claims a map that exists. Gives its reader and the scratch folder."""
-    MapReader(Path(folder))
+    MapReader(as_path(folder))
     with claim(Path(folder), overwrite=True) as scratch:
         yield MapReader(Path(folder), verify), scratch

@@ -17,7 +17,7 @@ from duskloc import view
 from duskloc.camera import Camera
 from duskloc.config import Config
 from duskloc.enhance import make_enhancer
-from duskloc.errors import DusklocError
+from duskloc.errors import DusklocError, require_type
 from duskloc.features import Extractor
 from duskloc.geometry import Pose
 from duskloc.mapping.fixed import FixedPoints
@@ -53,6 +53,7 @@ class Keyframes:
     """The keyframes of a map in the making."""
 
     def __init__(self, scratch: Path, config: Config) -> None:
+        require_type(config, Config, "a Config, from duskloc.load_config(...)")
         self.scratch, self._config = scratch, for_one_thread(config)
         self._threads = config.runtime.threads
         self._entries: list[_Entry] = []
@@ -68,14 +69,18 @@ class Keyframes:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def add_views(self, views: Iterable[View]) -> None:
-        """From a recording. Their features come from the images as they were recorded, not as they are stored."""
+    def add_views(self, views: Iterable[View], known: Sequence[Rig] = ()) -> None:
+        """From a recording. Their features come from the images as they were recorded, not as they are stored.
+
+        Unless a mask is configured, a camera takes the one that it has in the last of the `known` rigs.
+        """
 
         def describe(view: View) -> _Entry:
             frame, (height, width) = view.frame, view.frame.image.shape[:2]
-            rig = Rig(width, height, frame.camera, self.mask, frame.camera_name, is_blanked=bool(self.mask))
+            mask = self.mask or next((rig.mask for rig in reversed(known) if rig.has_taken(frame)), "")
+            rig = Rig(width, height, frame.camera, mask, frame.camera_name, is_blanked=bool(mask))
             poses = stack_poses([view.map_from_camera, view.odom_from_camera, view.base_from_camera])
-            return self._describe(frame, view.depth, poses, rig, lambda: pack(frame.image, view.depth, self.mask))
+            return self._describe(frame, view.depth, poses, rig, lambda: pack(frame.image, view.depth, mask))
 
         self._extend(in_parallel(describe, views, self._threads))
 

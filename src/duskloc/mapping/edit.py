@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from duskloc.errors import DusklocError
+from duskloc.errors import DusklocError, as_path
 from duskloc.mapping.build import changing
 from duskloc.mapping.prune import pruned
 from duskloc.mapping.solve.write import TRAJECTORY_FILE
@@ -92,7 +92,7 @@ def drop_undo(folder: str | Path) -> Map:
 
 def export_map(folder: str | Path, out: str | Path, images: bool = True, overwrite: bool = False) -> Map:
     """A map that gives the same poses, with no undo copy and no masked pixel; without `images`, with no picture."""
-    reader, out = MapReader(Path(folder), verify=True), Path(out)
+    reader, out = MapReader(as_path(folder), verify=True), as_path(out)
     if out.resolve().is_relative_to(reader.folder.resolve()):
         raise DusklocError(f"{out} is the map itself, or lies in it; export to another folder")
 

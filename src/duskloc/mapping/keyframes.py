@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from duskloc.config import Config
-from duskloc.errors import DusklocError
+from duskloc.errors import DusklocError, require_type
 from duskloc.geometry import Pose, separation
 from duskloc.images import to_grey
 from duskloc.maps.manifest import MAX_KEYFRAMES
@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 
 ROUNDING = 1.001  # steps of exactly 5 cm or 5° count, however the poses were rounded
 SHARPNESS_WIDTH = 320  # reducing to about this averages out the noise, which would pass for detail
+_SAMPLES = "samples, from duskloc.open_sequence(path, truth=True)"
 HOW_TO_GET_POSES = (
     "Wheel odometry is enough: record /tf and /tf_static with it, or put odometry.txt beside the images. "
     "For a hand-held camera, take the poses from COLMAP or a visual SLAM system"
@@ -59,6 +60,7 @@ def select_keyframes(samples: Iterable[Sample], config: Config) -> Iterator[View
 
     Either every keyframe has a pose in the map or, where the recording has none, every one has odometry.
     """
+    require_type(samples, Iterable, _SAMPLES)
     is_posed = _is_posed(samples, config) if isinstance(samples, Sequence) else None
     stretches: dict[str, tuple[View, View]] = {}  # each camera's first and sharpest view
     for view in _usable(track(samples, "Reading frames"), is_posed):
@@ -114,6 +116,7 @@ def _usable(samples: Iterable[Sample], is_posed: bool | None) -> Iterator[View]:
     """At least one view, or an error. Unless `is_posed` is known, the first sample with either pose decides it."""
     count, problem, skipped = 0, "", Counter[str]()
     for sample in samples:
+        require_type(sample, Sample, _SAMPLES)
         count += 1
         given, odometry = (
             pose if pose is not None and np.isfinite(pose).all() else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from duskloc.camera import Camera
 from duskloc.config import Config
-from duskloc.errors import DusklocError
+from duskloc.errors import DusklocError, as_path
 from duskloc.maps.appearance import Appearance
 from duskloc.maps.landmarks import MISSES_TO_RETIRE, Landmarks
 from duskloc.maps.manifest import MANIFEST, ChangedPlace, Run, damaged
@@ -32,7 +32,7 @@ class Map:
     @classmethod
     def open(cls, folder: str | Path, verify: bool = False) -> "Map":
         """Large arrays stay on disk until they are used. `verify` compares the checksums of the large files too."""
-        return cls.read(MapReader(Path(folder), verify))
+        return cls.read(MapReader(as_path(folder), verify))
 
     @classmethod
     def read(cls, reader: MapReader) -> "Map":
@@ -67,6 +67,10 @@ class Map:
     def changes(self) -> list[tuple[Run, ChangedPlace]]:
         """Those whose landmarks may not have retired yet, the newest first."""
         return [(run, place) for run in self.runs[: -MISSES_TO_RETIRE - 1 : -1] for place in run.changes]
+
+    def files(self) -> list[Path]:
+        """Those of its runs. Some are empty, and would pass for anything."""
+        return [self.folder / path for run in self.runs for path in run.paths()] if self.folder else []
 
     def run_numbers(self) -> np.ndarray:
         """(K,) the `Run.number` of each keyframe."""

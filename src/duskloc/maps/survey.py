@@ -32,6 +32,12 @@ class Rig:
     is_blanked: bool = False  # whether what the mask hides has been taken out of the stored images
     solved: Camera | None = None  # the calibration that the images called for, where it is not `camera`
 
+    def has_taken(self, frame: Frame) -> bool:
+        """Whether the frame is of this camera. A robot's only camera has no name."""
+        is_named_alike = self.name == frame.camera_name or not (self.name and frame.camera_name)
+        is_calibrated_alike = frame.camera in (self.camera, self.solved or self.camera)
+        return is_named_alike and is_calibrated_alike and frame.image.shape[:2] == (self.height, self.width)
+
 
 @dataclass(frozen=True, eq=False)
 class Survey:

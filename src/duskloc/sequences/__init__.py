@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from duskloc.config.source import SourceConfig
-from duskloc.errors import DusklocError
+from duskloc.errors import DusklocError, as_path, require_type
 from duskloc.sequences.colmap import find_models, open_colmap
 from duskloc.sequences.folders import image_files, open_euroc, open_images, open_survey, open_tum
 from duskloc.sequences.sequence import Sequence
@@ -29,7 +29,8 @@ def open_sequence(
     path: Path | str, config: SourceConfig | None = None, truth: bool = False, depth: bool = True
 ) -> Sequence:
     """Poses in the map are read only with `truth`. Depth comes with them, unless `depth` is False."""
-    path, depth = Path(path), truth and depth
+    require_type(config, SourceConfig | None, "the source section of a Config: config.source")
+    path, depth = as_path(path), truth and depth
     if not path.exists():
         raise DusklocError(f"{path} does not exist")
     return replace(_open(path, config or SourceConfig(), truth, depth), with_depth=depth)

@@ -10,7 +10,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Nodetype, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 
 from duskloc.calibration import camera_info_fields
-from duskloc.errors import DusklocError
+from duskloc.errors import DusklocError, as_path
 from duskloc.geometry import BODY_FROM_OPTICAL, Pose, invert, tum_from_pose
 from duskloc.images import encoding_of
 from duskloc.sequences.bag_file import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF_TYPES, message_types
@@ -33,13 +33,16 @@ _LATCHED = Qos(
 
 
 def write_bag(
-    path: Path, samples: Iterable[Sample], storage: Storage | None = None, compressed: Literal["", "png", "jpg"] = ""
+    path: str | Path,
+    samples: Iterable[Sample],
+    storage: Storage | None = None,
+    compressed: Literal["", "png", "jpg"] = "",
 ) -> None:
     """By default ROS 1 for a path that ends in `.bag`, and otherwise a rosbag2 folder with MCAP.
 
     Truth becomes `map → odom`, or `map → base_link` without odometry. With no mounting, the base is at the camera.
     """
-    with BagWriter(path, storage) as bag:
+    with BagWriter(as_path(path), storage) as bag:
         for number, sample in enumerate(samples):
             stamp, frame = sample.stamp, sample.frame
             mounting = BODY_FROM_OPTICAL if sample.base_from_camera is None else sample.base_from_camera

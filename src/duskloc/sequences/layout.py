@@ -17,13 +17,14 @@ _COMMENT = re.compile(r'[\s"]*#(?!N/A|[A-Z/0]+[!?])')  # `#N/A` and `#DIV/0!` ar
 _SPACED_NUMBERS = re.compile(rf"{NUMBER.pattern}(?:\s+{NUMBER.pattern})+")
 _SPACED_HEADING = re.compile(r'"[^"]*"|[^\s(\[]+(?:\s*[(\[][^)\]]*[)\]])?')  # `x (cm)` is one
 _COLUMN_NAME = re.compile(
-    r"[tpq]?[wxyz]|t|time|(time)?stamp|image|file(name)?|roll|pitch|yaw|position|orientation|quaternion"
+    r"[tpq]?[wxyz]|t|time|(time)?stamp|image|file(name)?|roll|pitch|yaw|pos(ition)?|orientation|quat(ernion)?"
 )
 _PROSE = {"the", "of", "by", "in", "is", "are", "was", "for", "from", "with", "and", "to", "on", "at"}
 _UNITS = {  # each with its spellings
     "m": "m|met(?:er|re)s?",
     "cm": "cm|centimet(?:er|re)s?",
     "mm": "mm|millimet(?:er|re)s?",
+    "um": "[uµμ]m|micro(?:met(?:er|re)|n)s?",
     "km": "km",
     "ft": "ft|feet",
     "in": "in|inch(?:es)?",
@@ -36,6 +37,7 @@ _UNITS = {  # each with its spellings
 }
 _UNIT = "|".join(_UNITS.values())
 _NAME_AND_UNIT = re.compile(rf"(.+?)(?:\s*[(\[](.*)[)\]]|[\s_/]+(?:in[\s_])?({_UNIT})|(°))")
+_UNIT_IN_PROSE = re.compile(rf"(?<![^\s(\[,;=])(?<!\d )(?!(?:in|us|um)\b)({_UNIT})(?![^\s)\],;.])")  # not `30 cm`
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Layout:
     header: list[str]  # as written; empty without one
     names: list[str]  # lower case letters and digits only
     units: list[str]  # as given after a name or below it: `x [cm]`, `yaw_deg`
+    loose_units: set[str]  # named in a title or a remark, and so for no column: `# positions in mm`
 
     def split(self, line: str) -> list[str]:
         return _split(line, self.separator)
@@ -63,10 +66,12 @@ def find_layout(text: str) -> Layout | None:
     units = above.pop() if len(above) > 1 and all(_unit(cell) in ("", *_UNITS) for cell in above[-1]) else []
     headers = [cells for cells in above if _is_header(cells, len(typical), separator)]
     header = next((cells for cells in reversed(headers) if len(cells) == len(typical)), headers[-1] if headers else [])
+    remarks = [cells for cells in above if cells is not header] + [[cell] for cell in header if _unit(cell) in _UNITS]
     if separator == " " and all(_COLUMN_NAME.fullmatch(_name_and_unit(cell)[0]) for cell in header[: len(typical)]):
-        header = header[: len(typical)]  # the rest is a remark
+        header, remarks = header[: len(typical)], [*remarks, header[len(typical) :]]
     named = [_name_and_unit(cell, below) for cell, below in zip(header, units + [""] * len(header), strict=False)]
-    return Layout(separator, first, header, [name for name, _ in named], [unit for _, unit in named])
+    loose = {_unit(word) for cells in remarks for word in _UNIT_IN_PROSE.findall(" ".join(cells).lower())}
+    return Layout(separator, first, header, [name for name, _ in named], [unit for _, unit in named], loose)
 
 
 def lines_of(text: str) -> Iterator[tuple[int, str]]:

@@ -45,6 +45,11 @@ def read_poses(table: Table, mounting: Pose | None, poses_of: str) -> tuple[np.n
     """The table's poses as (N, 7) TUM values, and the pose of the camera in the frame that they describe."""
     values, is_planar = _poses(table)
     if not is_planar and poses_of == "camera":
+        if table.find("pitch") is not None and table.find("roll", *(f"{q}w" for q in _QUATERNION_PREFIXES)) is None:
+            raise DusklocError(
+                f"{table.path} has pitch but no roll, which an optical frame's pose needs; "
+                "for poses of the base, give --source.poses-of base"
+            )
         return values, np.eye(4)
     if mounting is None:
         raise DusklocError(
@@ -122,6 +127,8 @@ def _poses(table: Table) -> tuple[np.ndarray, bool]:
     columns = {place: column for place, column in enumerate(position + rotation) if column is not None}
     # Between spaces a missing value shifts the rest, as does a heading of two words.
     values = table.numbers(list(columns.values()), whole_rows=table.layout.separator == " " or not table.layout.header)
+    used = [column for column, is_used in zip(columns.values(), values.any(axis=0), strict=True) if is_used]
+    table.require_unit([c for c in used if c in position], {"um", *_METRES} - {"", "m"}, columns.values())
     if not is_full:
         given, values = values, np.zeros((len(values), 7))
         values[:, list(columns)] = given
@@ -137,6 +144,8 @@ def _radians(table: Table, angles: np.ndarray, columns: list[int | None]) -> np.
     """(N, 3). Angles with no unit are radians, unless they are whole numbers beyond one turn."""
     beyond_a_turn = np.abs(angles) > 2 * np.pi + 0.01
     assumed = "deg" if beyond_a_turn.any() and not (angles % 1).any() else ""
+    given = {column: angles[:, axis].any() for axis, column in enumerate(columns) if column is not None}
+    table.require_unit([column for column in given if given[column] and not assumed], {"deg"}, given)
     for axis, column in enumerate(columns):
         if column is None or (unit := table.unit(column) or assumed) == "rad":
             continue

@@ -3,7 +3,7 @@
 import csv
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -51,6 +51,13 @@ class Table:
     def unit(self, column: int) -> str:
         return self.layout.units[column] if column < len(self.layout.units) else ""
 
+    def require_unit(self, columns: list[int], others: Set[str], neighbours: Iterable[int] = ()) -> None:
+        """Refuses a column with no unit if a remark or a neighbour names one of the `others`, which it may be in."""
+        named = others & {*self.layout.loose_units, *map(self.unit, neighbours)}
+        if named and (bare := [column for column in columns if not self.unit(column)]):
+            name, unit = self._label(bare[0]), min(named)
+            raise DusklocError(f"{self.path} speaks of {unit}, but {name} has no unit; give it one, as {name}_{unit}")
+
     def texts(self, column: int) -> list[str]:
         return [self._text(line, cells, column) for line, cells in self.rows()]
 
@@ -72,6 +79,7 @@ class Table:
         unit = self.unit(column) or unit_of_time(self._typical(column))
         if unit not in _NANOSECONDS:
             raise DusklocError(f"{self.path}: unknown unit of time {unit!r}; use s, ms, us or ns")
+        self.require_unit([column], _NANOSECONDS.keys() - {unit, "s"})
         stamps = array("q")
         for line, cells in self.rows():
             if not 0 <= (stamp := nanoseconds(self._decimal(line, cells, column), unit)) < LATEST_STAMP:

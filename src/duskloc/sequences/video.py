@@ -87,11 +87,14 @@ def _frame_times(path: Path) -> list[int]:
     """Nanoseconds. A header's frame count and rate are estimates, and phones vary the rate, so every frame is read."""
     capture, times = _open(path), list[int]()
     period = round(SECOND / (capture.get(cv2.CAP_PROP_FPS) or 30))
-    for _ in track(iter(capture.grab, False), "Counting frames", int(max(capture.get(cv2.CAP_PROP_FRAME_COUNT), 0))):
+    listed = int(max(capture.get(cv2.CAP_PROP_FRAME_COUNT), 0))
+    for _ in track(iter(capture.grab, False), "Counting frames", listed):
         time = max(round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6), 0)
         times.append(time if not times or time > times[-1] else times[-1] + period)
     if not times:
         raise DusklocError(f"{path} holds no frames")
+    if max(len(times), times[-1] / period + 1) < 0.9 * listed:
+        log.warning("%s is damaged or was cut short: %d of about %d frames can be read", path, len(times), listed)
     return times
 
 

@@ -9,16 +9,16 @@ import numpy as np
 
 from duskloc.calibration import write_calibration
 from duskloc.config.source import SourceConfig
-from duskloc.errors import DusklocError
+from duskloc.errors import DusklocError, as_path
 from duskloc.sequences.companions import CALIBRATION_FILE, ODOMETRY_FILE, TRUTH_FILE
 from duskloc.sequences.poses import MOUNTING_FILE, TUM_HEADER, tum_line, write_mounting
 from duskloc.sequences.table import format_stamp
 from duskloc.types import Sample
 
 
-def write_tum(folder: Path, samples: Iterable[Sample]) -> None:
+def write_tum(folder: str | Path, samples: Iterable[Sample]) -> None:
     """Lossless, but for depth. The calibration and the mounting are those of the first sample."""
-    if folder.exists() and any(folder.iterdir()):
+    if (folder := as_path(folder)).exists() and any(folder.iterdir()):
         raise DusklocError(f"{folder} is not empty; choose another folder")
     lines: dict[str, list[str]] = defaultdict(list)
     for sample in samples:
