@@ -1,56 +1,85 @@
 """The tables of docs/accuracy.md, on recorded cases: folders that each hold a `map` and a `query` sequence.
 
-    python benchmarks/accuracy.py DATA/cases --darken darken.py --work FOLDER [--sections single track ...]
+    python benchmarks/accuracy.py CASES --work FOLDER [--sections single track ...]
 
-`--darken` is a script that copies a sequence as if recorded in poor light: `darken.py SEQUENCE OUT --level NAME`.
+The folder keeps the maps and the darkened queries. Empty it after a change to mapping.
 """
 
-import subprocess
-import sys
 from argparse import ArgumentParser
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from time import process_time
 
 import numpy as np
 
-from duskloc import Map, Pipeline, load_config, open_sequence, sim
-from duskloc.geometry import difference
+from darken import darken_sequence
+from duskloc import Config, Map, Pipeline, load_config, open_sequence, sim
+from duskloc.geometry import deviations, difference
 from duskloc.mapping import build_map
 from duskloc.score import Score, score
 
 KITCHEN = [("kitchen", level) for level in ("dim", "dark", "night", "lamps")]
-REAL = [("lom_sofa", ""), ("lom_buu", ""), ("lom_shrub", "")]
-QUERIES = [*REAL, ("pavilion", ""), ("kitchen", ""), *KITCHEN, ("office", ""), ("office", "dark")]
-CHI_SQUARE_95 = 12.592  # 6 degrees
+REAL = [("lom_sofa", ""), ("lom_buu", ""), ("lom_shrub", ""), ("infrared", "")]
+QUERIES = [*REAL, ("pavilion", ""), ("albert", ""), ("kitchen", ""), *KITCHEN, ("office", ""), ("office", "dark")]
+CHI_SQUARE_95, OF_POSITION_95 = 12.592, 7.815  # 6 and 3 degrees
+
+
+@dataclass(frozen=True)
+class Result:
+    score: Score
+    fine: float  # of the frames that the survey covered, where the case lists them; otherwise of all
+    inside: float  # the share of positions that lie in their 95% region
+    sigma: float  # metres, the median along the worst axis
+    seconds: float  # of CPU a frame, the mean
 
 
 @dataclass(frozen=True)
 class Bench:
     cases: Path
-    darken: Path
     work: Path
 
     def query(self, case: str, level: str) -> Path:
         lit, dark = self.cases / case / "query", self.work / f"{case}_{level}"
         if level and not (dark / "rgb.txt").exists():
-            subprocess.run([sys.executable, self.darken, lit, dark, "--level", level], check=True)
+            darken_sequence(lit, dark, level)
         return dark if level else lit
 
     @cache  # noqa: B019
     def map(self, case: str, features: str = "dusknet") -> Map:
-        config = load_config("default", {"features": {"method": features}})
-        survey = open_sequence(self.cases / case / "map", config.source, truth=True)
-        return build_map(survey, self.work / "maps" / f"{case}_{features}", config, overwrite=True)
+        folder, config = self.work / "maps" / f"{case}_{features}", settings(features={"method": features})
+        if (folder / "duskloc-map.json").exists():
+            return Map.open(folder)
+        return build_map(open_sequence(self.cases / case / "map", config.source, truth=True), folder, config)
 
-    def run(self, map_: Map, query: Path, mode="single", enhancer="none", odometry=False, most=None) -> Score:
-        settings = {"localize": {"mode": mode}, "enhance": {"method": enhancer}}
-        config = load_config("default", map_.config.model_dump(), settings)
+    def run(self, map_: Map, query: Path, mode="single", enhancer="none", odometry=False, most=None) -> Result:
+        config = settings(
+            features=map_.config.features.model_dump(), localize={"mode": mode}, enhance={"method": enhancer}
+        )
         pipeline, sequence = Pipeline(map_, config), open_sequence(query, config.source, truth=True)
-        samples = islice(sequence, 0, None, -(-len(sequence) // (most or len(sequence))))
-        results = [(pipeline(s.frame, s.odom_from_camera if odometry else None), s.map_from_camera) for s in samples]
-        return score([estimate.map_from_camera for estimate, _ in results], [truth for _, truth in results])
+        estimates, truths, seconds = [], [], 0.0
+        for sample in islice(sequence, 0, None, -(-len(sequence) // (most or len(sequence)))):
+            began = process_time()
+            estimates.append(pipeline(sample.frame, sample.odom_from_camera if odometry else None))
+            seconds += process_time() - began
+            truths.append(sample.map_from_camera)
+        poses, stamps = [each.map_from_camera for each in estimates], np.array([each.stamp / 1e9 for each in estimates])
+        listed = np.loadtxt(query / "covered.txt") if (query / "covered.txt").exists() else stamps
+        covered = [
+            truth if np.abs(listed - at).min() < 1e-3 else None for truth, at in zip(truths, stamps, strict=True)
+        ]
+        posed = [(each, truth) for each, truth in zip(estimates, truths, strict=True) if each.covariance is not None]
+        errors = [(difference(each.map_from_camera, truth)[:3], each.covariance[:3, :3]) for each, truth in posed]
+        inside = sum(error @ np.linalg.solve(covariance, error) < OF_POSITION_95 for error, covariance in errors)
+        sigma = np.median([deviations(each.covariance)[0] for each, _ in posed] or np.nan)
+        return Result(
+            score(poses, truths), score(poses, covered).fine, inside / max(len(posed), 1), sigma, seconds / len(poses)
+        )
+
+
+def settings(**sections: dict) -> Config:
+    return load_config("default", {"runtime": {"threads": 1}}, sections)
 
 
 def row(*cells: object) -> None:
@@ -67,37 +96,50 @@ def name(case: str, level: str) -> str:
     return f"`{case}` {level}".strip()
 
 
-def brief(result: Score) -> str:
-    return f"{result.fine:g} / {result.wrong}"
+def brief(result: Result) -> str:
+    return f"{result.fine:g} / {result.score.wrong}"
 
 
 def single(bench: Bench) -> None:
-    header("Query", "Frames", "Published", "Fine %", "Wrong", "Median error")
+    header("Query", "Published", "Fine %", "Wrong", "Median error", "Mean ms")
     for case, level in QUERIES:
         result = bench.run(bench.map(case), bench.query(case, level))
-        median = f"{result.median_cm} cm, {result.median_deg}°"
-        row(name(case, level), result.frames, result.published, result.fine, result.wrong, median)
+        found, median = result.score, f"{result.score.median_cm} cm, {result.score.median_deg}°"
+        published = f"{found.published} of {found.frames}"
+        row(name(case, level), published, result.fine, found.wrong, median, f"{1000 * result.seconds:.0f}")
 
 
 def track(bench: Bench) -> None:
-    header("Query", "No odometry", "With odometry")
-    for case, level in [*KITCHEN, ("office", "dark"), ("pavilion", "")]:
+    header("Query", "Odometry", "Fine %", "Of all: fine / usable", "Wrong", "In the 95% region", "Median σ", "Mean ms")
+    darkest = [("kitchen", "black"), ("kitchen", "abyss")]
+    for case, level in [("albert", ""), ("albert", "night"), *KITCHEN, *darkest, ("office", "dark"), ("pavilion", "")]:
         query = bench.query(case, level)
-        choices = (False, True) if (query / "odometry.txt").exists() else (False,)
-        row(name(case, level), *(brief(bench.run(bench.map(case), query, "track", odometry=use)) for use in choices))
+        for odometry in (True, False) if (case, level) in KITCHEN else [(query / "odometry.txt").exists()]:
+            result = bench.run(bench.map(case), query, "track", odometry=odometry)
+            counts = result.fine, f"{result.score.fine} / {result.score.usable}", result.score.wrong
+            doubt = f"{result.inside:.1%}", f"{100 * result.sigma:.1f} cm"
+            row(name(case, level), "yes" if odometry else "no", *counts, *doubt, f"{1000 * result.seconds:.0f}")
+
+
+def every(bench: Bench) -> None:
+    """Whatever cases the folder holds, as they are, tracked with their odometry."""
+    header("Case", "Usable %", "Wrong", "Mean ms")
+    for case in sorted(each.name for each in bench.cases.iterdir()):
+        result = bench.run(bench.map(case), bench.query(case, ""), "track", odometry=True)
+        row(name(case, ""), result.score.usable, result.score.wrong, f"{1000 * result.seconds:.0f}")
 
 
 def elsewhere(bench: Bench) -> None:
     header("Map", "Frames of other cases", "Poses published")
     for mapped in dict(QUERIES):
         queries = [bench.query(*query) for query in dict(QUERIES).items() if query[0] != mapped]
-        results = [bench.run(bench.map(mapped), query, most=50) for query in queries]
+        results = [bench.run(bench.map(mapped), query, most=50).score for query in queries]
         row(name(mapped, ""), sum(result.frames for result in results), sum(result.published for result in results))
 
 
 def covariance(bench: Bench) -> None:
     building = sim.Building(seed=7, rooms=2)
-    map_ = build_map(sim.survey(building), bench.work / "maps" / "rendered", load_config(), overwrite=True)
+    map_ = build_map(sim.survey(building), bench.work / "maps" / "rendered", settings(), overwrite=True)
     header("Rendered drive", "Frames with a pose", "Inside the 95% region", "Median error")
     for label, mode, odometry, drive in (
         ("single, dark", "single", False, sim.drive(building, light="dark", rate=2)),
@@ -106,7 +148,7 @@ def covariance(bench: Bench) -> None:
         ("track, dark", "track", False, sim.drive(building, rate=10, frames=400)),
         ("track, dark, odometry", "track", True, sim.drive(building, rate=10, frames=400)),
     ):
-        pipeline, errors, surprises = Pipeline(map_, load_config("default", {"localize": {"mode": mode}})), [], []
+        pipeline, errors, surprises = Pipeline(map_, settings(localize={"mode": mode})), [], []
         for sample in drive:
             estimate = pipeline(sample.frame, sample.odom_from_camera if odometry else None)
             if estimate.map_from_camera is not None:
@@ -126,13 +168,11 @@ def ablation(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (single, track, elsewhere, covariance, ablation)}
+    sections = {section.__name__: section for section in (single, track, elsewhere, covariance, ablation, every)}
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("cases", type=Path)
-    parser.add_argument("--darken", type=Path, required=True)
-    parser.add_argument("--work", type=Path, required=True, help="for maps and darkened queries; the latter are kept")
-    parser.add_argument("--sections", nargs="+", choices=sections, default=list(sections))
+    parser.add_argument("--work", type=Path, required=True)
+    parser.add_argument("--sections", nargs="+", choices=sections, default=list(sections)[:-1])
     arguments = parser.parse_args()
-    bench = Bench(arguments.cases, arguments.darken, arguments.work)
     for section in arguments.sections:
-        sections[section](bench)
+        sections[section](Bench(arguments.cases, arguments.work))

@@ -203,3 +203,23 @@ def test_a_room_that_was_never_surveyed_is_crossed_by_sight(twins, odometry, fra
     for estimate, sample in zip(estimates, samples, strict=True):
         error = difference(estimate.map_from_camera, sample.map_from_camera)[:3]
         assert error @ np.linalg.solve(estimate.covariance[:3, :3], error) < 40
+
+
+def test_a_front_and_a_rear_camera_surveyed_one_way_localize_the_other_way_and_one_may_die(building, tmp_path):
+    mountings = {"front": sim.MOUNTING, "rear": planar_pose(0, 0, np.pi) @ sim.MOUNTING}
+
+    def record(poses, **options):
+        """The cameras take turns."""
+        each = [sim.Recording(building, poses, CAMERA, base_from_camera=m, **options) for m in mountings.values()]
+        samples = [(each[number % 2][number], list(mountings)[number % 2]) for number in range(len(poses))]
+        return [replace(sample, frame=replace(sample.frame, camera_name=name)) for sample, name in samples]
+
+    survey = record(sim.survey(building, step=0.17).map_from_bases, rate=4, start=10**18)
+    pipeline = Pipeline(build_map(survey, tmp_path / "map", load_config()))
+    back = sim.drive(building, rate=6, frames=40).map_from_bases[::-1] @ planar_pose(0, 0, np.pi)
+    drive = [s for number, s in enumerate(record(back, light="dim", rate=6)) if number < 20 or number % 2]
+    drive[6], drive[7] = drive[7], drive[6]  # one is slower on its way
+    for sample in drive:
+        estimate = pipeline(sample.frame, sample.odom_from_camera, sample.base_from_camera)
+        assert estimate.state is State.TRACKING
+        assert separation(estimate.map_from_camera, sample.map_from_camera)[0] < 0.06
