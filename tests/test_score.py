@@ -8,16 +8,18 @@ from duskloc import Map, Pipeline, sim
 from duskloc.geometry import planar_pose
 from duskloc.localize.evidence import Comparison, contradiction, weigh
 from duskloc.localize.guided import GuidedMatcher
-from duskloc.localize.score import CONVINCING, MARGIN, PROVEN, Score, leads, level
+from duskloc.localize.score import CONVINCING, MARGIN, PROVEN, Score, leads
 from duskloc.view import View
+
+FITS = (CONVINCING,)
 
 
 def drive_on(scores, evidence, views, chosen=None):
+    """`evidence` has, for each, what a frame says of it and perhaps what that is worth over a view."""
     for _ in range(10 * views):
         for score, each in zip(scores, evidence, strict=True):
-            score.see(each)
+            score.see(*each)
             score.settle(0.1, score is chosen)
-        level(scores)
 
 
 def test_one_convincing_view_is_enough_where_it_has_no_rival():
@@ -28,23 +30,23 @@ def test_one_convincing_view_is_enough_where_it_has_no_rival():
 
 def test_views_that_fit_in_part_never_add_up_to_a_pose():
     score = Score()
-    drive_on([score], [0.9 * MARGIN], views=20)
+    drive_on([score], [(0.9 * MARGIN,)], views=20)
     assert not score.beats_unmapped
 
 
 def test_twins_stay_tied_and_a_small_difference_tells_only_if_it_lasts():
     right, twin = Score(), Score()
-    drive_on([right, twin], [CONVINCING, CONVINCING], views=20)
+    drive_on([right, twin], [FITS, FITS], views=20)
     assert not leads(right, [twin]) and not leads(twin, [right])
-    drive_on([right, twin], [CONVINCING, CONVINCING - 0.3], views=1)
+    drive_on([right, twin], [FITS, (CONVINCING, -0.3)], views=1)
     assert not leads(right, [twin])
-    drive_on([right, twin], [CONVINCING, CONVINCING - 0.3], views=2)
+    drive_on([right, twin], [FITS, (CONVINCING, -0.3)], views=3)
     assert leads(right, [twin])
 
 
 def test_a_proven_track_off_the_map_is_never_outscored_by_a_look_alike():
     track, rival = Score(PROVEN, is_proven=True), Score()
-    drive_on([track, rival], [0, CONVINCING], views=20, chosen=track)
+    drive_on([track, rival], [(0,), FITS], views=20, chosen=track)
     assert track.beats_unmapped and leads(track, [rival])
 
 

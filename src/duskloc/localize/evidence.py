@@ -76,7 +76,7 @@ class Comparison:
     def over_a_view(self, twin: Observation) -> float:
         """What luck in the map disputes passes with a step or two. So less of a lead tells, if it lasts."""
         lead = self._lead(self._best, twin) if self._convincing and twin is not self._best else 0
-        return self.weight - min(max(lead - 1, 0) / _LASTING, CONVINCING)
+        return -min((lead - 1) / _LASTING, CONVINCING) if lead > 1 else self.weight
 
     def _lead(self, first: Observation, second: Observation) -> float:
         """A pose that is further from where the survey went misses more, and is forgiven that much."""

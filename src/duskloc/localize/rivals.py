@@ -52,7 +52,8 @@ def survivors(hypotheses: list[Hypothesis], chosen: Hypothesis | None) -> list[H
         return each is chosen or (each.fix is not None and each.score.recent[0] > MARGIN / 4)
 
     for each in hypotheses:
-        each.score.is_proven &= chosen in (None, each)
+        if chosen not in (None, each):
+            each.score.disprove()
     return sorted(filter(is_alive, hypotheses), key=lambda each: not each.score.is_proven)[:_MOST]
 
 

@@ -11,7 +11,8 @@ CONVINCING = 2.0  # the most that one view counts for
 # What earlier views can add up to. A rival stays a margin short of a proven track, even with a convincing view: it
 # wins when that track is contradicted, never because the track has entered a part of the building that is not mapped.
 UNPROVEN, CHOSEN, PROVEN = 0.5, 1.5, 4.0
-_FURTHEST_BEHIND = 1.5 * MARGIN  # by earlier views: the building may have changed in them
+_DISPUTED = -1.0  # and no lower, for the building may have changed in those views
+_SLOWLY = 0.4  # a view: so that small disputes between twins add up, and none gains by being found first
 _FRAMES_A_VIEW = 3
 
 
@@ -53,20 +54,17 @@ class Score:
         ):
             self.settled, self.is_proven = max(self.settled, CHOSEN), True
 
+    def disprove(self) -> None:
+        self.settled, self.is_proven = min(self.settled, UNPROVEN), False
+
     def settle(self, novelty: float, is_chosen: bool) -> None:
         """Keeps the evidence of a view, as far as that was new: from 0 to 1."""
-        most = self.settled if self.is_proven and not is_chosen else PROVEN
-        self.settled = min(self.settled + novelty * self.lasting, most)
-        self.is_proven &= self.settled > UNPROVEN
+        if self.is_proven:
+            self.settled = min(self.settled + novelty * self.lasting, PROVEN if is_chosen else self.settled)
+            self.is_proven = self.settled > UNPROVEN
+        else:
+            self.settled = min(max(self.settled + novelty * min(self.lasting, _SLOWLY), _DISPUTED), UNPROVEN)
 
 
 def leads(leader: Score, rivals: Sequence[Score]) -> bool:
     return all(leader.now - rival.at_best >= MARGIN for rival in rivals)
-
-
-def level(scores: Sequence[Score]) -> None:
-    """Holds the unproven down, all by the same amount, so that small differences between twins add up."""
-    unproven = [score for score in scores if not score.is_proven]
-    excess = max([0.0, *(score.settled - UNPROVEN for score in unproven)])
-    for score in unproven:
-        score.settled = max(score.settled - excess, UNPROVEN - _FURTHEST_BEHIND)

@@ -12,7 +12,7 @@ from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.odometry import Odometry
 from duskloc.localize.relocalization import Relocalizer
 from duskloc.localize.rivals import distinct, judge, survivors
-from duskloc.localize.score import MARGIN, PROVEN, Score, leads, level
+from duskloc.localize.score import MARGIN, PROVEN, Score, leads
 from duskloc.maps import Map
 from duskloc.transforms import SECOND
 from duskloc.types import Estimate, Features, Refusal, State
@@ -73,7 +73,6 @@ class Tracker:
         self._hypotheses = survivors(self._hypotheses, self._chosen)
         for hypothesis in self._hypotheses:
             hypothesis.settle(view, mounting, hypothesis is self._chosen)
-        level([hypothesis.score for hypothesis in self._hypotheses])
         return estimate
 
     def _is_search_due(self, stamp: int) -> bool:
