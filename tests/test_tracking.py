@@ -219,7 +219,9 @@ def test_a_front_and_a_rear_camera_surveyed_one_way_localize_the_other_way_and_o
     back = sim.drive(building, rate=6, frames=40).map_from_bases[::-1] @ planar_pose(0, 0, np.pi)
     drive = [s for number, s in enumerate(record(back, light="dim", rate=6)) if number < 20 or number % 2]
     drive[6], drive[7] = drive[7], drive[6]  # one is slower on its way
+    stranger = sim.drive(sim.Building(seed=5), CAMERA, light="dim", frames=1)[0].frame.image
+    drive[12] = blocked = replace(drive[12], frame=replace(drive[12].frame, image=stranger))
     for sample in drive:
         estimate = pipeline(sample.frame, sample.odom_from_camera, sample.base_from_camera)
-        assert estimate.state is State.TRACKING
+        assert estimate.state is (State.COASTING if sample is blocked else State.TRACKING)
         assert separation(estimate.map_from_camera, sample.map_from_camera)[0] < 0.06

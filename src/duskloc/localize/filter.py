@@ -98,6 +98,9 @@ class Filter:
         transition[_POSE, _WHEELS] = _turned(start) @ by_wheels
         freedom = _turned(start) @ _freedom(turn_axes)
         slip = metres * self._slip_a_metre + radians * _SLIP_A_RADIAN
+        slip[:3, :3] += (
+            slip[3:, 3:] * metres**2 / 3
+        )  # what the heading's error does on the way, should the step be long
         noise[_POSE, _POSE] = freedom @ slip @ freedom.T + abs(seconds) * _CREEP_A_SECOND
         if abs(seconds) > 0.005:
             self._mean[_VELOCITY] = twist / seconds

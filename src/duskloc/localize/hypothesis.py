@@ -47,6 +47,7 @@ class Hypothesis:
         self.has_stood_blind = False  # since the map last convinced it: the robot may have ridden a lift
         self._window: tuple[KeyView, ...] = ()  # newest first
         self._stamp, self._seconds = 0, 0.0  # of this frame, and since the last
+        self._fixed: tuple[str, int] | None = None  # the camera and the stamp of the last fix
         self._unscaled = 0.0  # metres by sight alone since the last fix
         self._step: np.ndarray | None = None  # metres and radians of the last one, if the wheels gave it
         self._slipped: tuple[int, np.ndarray] | None = None  # when the wheels were last found wrong, and how far
@@ -63,6 +64,11 @@ class Hypothesis:
     @property
     def is_steady(self) -> bool:
         return self.score.is_proven and not (self._slipped and self._stamp - self._slipped[0] < 5 * SECOND)
+
+    def is_seen_beside(self, view: View) -> bool:
+        """Another camera has just had a fix, so the robot has not been carried off, whatever this one shows."""
+        camera, stamp = self._fixed or (view.features.camera_name, 0)
+        return camera != view.features.camera_name and self._stamp - stamp < SECOND / 2
 
     def fork(self) -> "Hypothesis":
         fork = copy(self)
@@ -115,6 +121,7 @@ class Hypothesis:
             fix.measured, half * fix.view.features.exposures, half + fix.expected.error, base_from_camera
         )
         self.observation, self.fix, self._broken, self._unscaled = fix, fix, None, 0.0
+        self._fixed = fix.view.features.camera_name, self._stamp
         self.is_credible |= weigh(fix) >= _CREDIBLE
 
     def settle(self, view: View | None, base_from_camera: Pose, is_chosen: bool) -> None:
@@ -166,6 +173,8 @@ class Hypothesis:
             rounds = [partial(tracks.normal_equations, scale=scale) for scale in (4.0, 2.0, 1.2)]
             seen = self.filter.loosened(self._slip(_SLIP)).updated_by_motion(own, base_from_camera, rounds)
             self.is_linked = tracks.agreeing >= max(_LINKED, 0.3 * len(tracks))
+        if not self.is_linked and self.is_seen_beside(view):
+            return
         if not self.is_linked:
             # The less the camera has moved, the fewer keypoints it takes to expect some of them again.
             should_link = moved < _OVERLAPPING and min(view.clear, own[0].view.clear) > 30 + 150 * moved

@@ -27,9 +27,10 @@ def judge(hypotheses: list[Hypothesis]) -> None:
         if each.score.is_proven and each.has_stood_blind and _has_twin_overhead(each, hypotheses):
             each.score = Score()
         is_adrift = each.score.is_proven and not each.fix
+        is_cut_off = is_adrift and not each.is_linked and not (seen and each.is_seen_beside(seen[0].view))
         if is_adrift and not each.filter.is_precise and not each.is_broken:
             each.score.stand_aside()  # it still tells which twin a pose would continue
-        elif each.is_broken or (is_adrift and not each.is_linked and comparison and comparison.weight >= MARGIN):
+        elif each.is_broken or (is_cut_off and comparison and comparison.weight >= MARGIN):
             each.score.see(-PROVEN)
         elif comparison and each.observation:
             evidence = comparison.evidence(each.observation, each.is_credible, each.is_steady)
