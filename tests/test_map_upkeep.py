@@ -92,6 +92,18 @@ def test_a_drive_with_no_poses_is_added_in_the_maps_frame(
     assert len(np.loadtxt(folder / "runs" / "drive" / "trajectory.tum")) == 15
 
 
+def test_a_drive_of_images_alone_is_added_unless_the_map_knows_none(
+    cli: Callable, lap: list[Sample], stages: Path, tmp_path: Path
+) -> None:
+    folder = shutil.copytree(stages / "first", tmp_path / "map")
+    for name, samples in ("near", lap[6:14]), ("far", lap[25:28]):
+        write_tum(tmp_path / name, (Sample(sample.stamp, sample.frame) for sample in samples))
+    assert "cannot be tied" in cli("map", "add", tmp_path / "far", folder, fails=True).error
+    cli("map", "add", tmp_path / "near", folder)
+    solved = np.loadtxt(folder / "runs" / "near" / "trajectory.tum")[:, 1:4]
+    np.testing.assert_allclose(solved, [sample.map_from_camera[:3, 3] for sample in lap[6:14]], atol=0.05)
+
+
 def test_a_removed_run_comes_back_by_undo_and_is_gone_once_that_is_dropped(
     cli: Callable, lap: list[Sample], stages: Path, both: Path
 ) -> None:

@@ -1,7 +1,6 @@
 """`duskloc evaluate`."""
 
 import logging
-import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -64,10 +63,11 @@ def run(args: Namespace) -> None:
         for name, config in configs.items():
             map_ = own_map
             if config is not own:
-                from duskloc.mapping import rebuild_map
+                from duskloc.mapping import export_map, rebuild_map
 
                 log.info("computing a temporary map for the %s preset", name)
-                map_ = rebuild_map(shutil.copytree(args.map, Path(scratch, name), symlinks=True), config)
+                export_map(args.map, Path(scratch, name))
+                map_ = rebuild_map(Path(scratch, name), config)
             monitor = CalibrationMonitor(map_)
             results = localize_sequence(Pipeline(map_, config), sequence, f"Localizing: {name}", monitor)
             runs.append(Run(name, map_, config.model_dump(mode="json"), results, monitor.warnings()))

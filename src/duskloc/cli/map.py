@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-SEQUENCE = "A recording with poses or odometry: a bag, a folder of images, or a video."
+SEQUENCE = "A bag, a folder of images, or a video. To build a map, it needs poses or odometry."
 PLAN_SUFFIXES = (".png", ".jpg", ".svg", ".pdf")
 
 

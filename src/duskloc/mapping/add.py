@@ -1,7 +1,8 @@
 """Adds a drive to a map, at a cost in proportion to the drive."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from duskloc.mapping.build import changing
 from duskloc.mapping.changes import changed_places
 from duskloc.mapping.compare import Comparer, Glance, verdicts
 from duskloc.mapping.describe import Keyframes
-from duskloc.mapping.keyframes import select_keyframes, too_many_keyframes
+from duskloc.mapping.keyframes import UnposedError, select_keyframes, too_many_keyframes
 from duskloc.mapping.landmarks import FEWEST_A_KEYFRAME, require_enough
 from duskloc.mapping.parallel import in_parallel
 from duskloc.mapping.prune import pruned
@@ -25,8 +26,9 @@ from duskloc.maps.manifest import MAX_KEYFRAMES, ChangedPlace, Run
 from duskloc.maps.verdicts import VERDICTS, Verdicts
 from duskloc.maps.writer import NO_INPUTS, commit, free_name, stage_arrays, stage_run
 from duskloc.outputs import Inputs
+from duskloc.pipeline import Pipeline
 from duskloc.progress import track
-from duskloc.types import Sample
+from duskloc.types import Sample, State
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +55,12 @@ def add_to_map(
             method = old.config.localize.method
             raise DusklocError(f"{folder} is for localize.method {method}; change that with `duskloc map rebuild`")
         masked = [rig for run in manifest.runs for rig in run.rigs if rig.mask]
-        keyframes.add_views(select_keyframes(samples, config), masked)
+        try:
+            keyframes.add_views(select_keyframes(samples, config), masked)
+        except UnposedError:
+            if trust_poses or not old.landmarks:
+                raise
+            keyframes.add_views(select_keyframes(_localized(samples, old, config), config), masked)
         if masked and not all(rig.mask for rig in keyframes.survey().rigs):
             log.warning("the map's mask is for another camera, so this one is stored whole; see --features.mask")
         if trust_poses and np.isnan(keyframes.survey().map_from_cameras).any():
@@ -85,6 +92,19 @@ def add_to_map(
         commit(manifest.changed(f"add {name}", [*after, stage_run(part, run, reader.folder)]), reader.folder, inputs)
         log.info("%d of the drive's %d keyframes bring something new", len(part or ()), len(driven))
     return Map.open(folder)
+
+
+def _localized(samples: Iterable[Sample], map_: Map, config: Config) -> Iterator[Sample]:
+    """With the localizer's poses as odometry: they drift off the map, so solving must still tie them to it."""
+    log.info("localizing the drive in the map, as it has neither poses nor odometry")
+    pipeline, is_tied = Pipeline(map_, config), False
+    for sample in samples:
+        estimate = sample.frame and pipeline(sample.frame, None, sample.base_from_camera)
+        if estimate and estimate.state in (State.TRACKING, State.OFF_MAP):
+            sample, is_tied = replace(sample, odom_from_camera=estimate.map_from_camera), True
+        yield sample
+    if not is_tied:
+        raise DusklocError("this drive cannot be tied to the map: it has no poses or odometry, and no view is known")
 
 
 def _what_is_new(

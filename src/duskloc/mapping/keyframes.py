@@ -30,6 +30,10 @@ HOW_TO_GET_POSES = (
 )
 
 
+class UnposedError(DusklocError):
+    """A recording has neither poses in the map nor odometry."""
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """A frame that has a pose: in the map, by odometry, or both."""
@@ -96,7 +100,7 @@ def _is_posed(sequence: Sequence, config: Config) -> bool:
     if config.source.trajectory or config.source.pose_topic or (sequence.path / TRUTH_FILE).exists():
         sequence.require_poses()  # they were meant to be used
     if not is_posed and all(shot.odom_from_camera is None for shot in sequence.shots()):
-        raise DusklocError(f"no poses in the map: {sequence.why_unposed or 'none was read'}. {HOW_TO_GET_POSES}")
+        raise UnposedError(f"no poses in the map: {sequence.why_unposed or 'none was read'}. {HOW_TO_GET_POSES}")
     if sequence.why_uncalibrated and config.localize.method == "geometry":
         raise uncalibrated(sequence.why_uncalibrated)
     if len(sequence) > MAX_KEYFRAMES:

@@ -127,7 +127,7 @@ def _poses(table: Table) -> tuple[np.ndarray, bool]:
     columns = {place: column for place, column in enumerate(position + rotation) if column is not None}
     # Between spaces a missing value shifts the rest, as does a heading of two words.
     values = table.numbers(list(columns.values()), whole_rows=table.layout.separator == " " or not table.layout.header)
-    used = [column for column, is_used in zip(columns.values(), values.any(axis=0), strict=True) if is_used]
+    used = [column for place, column in enumerate(columns.values()) if values[:, place].any()]
     table.require_unit([c for c in used if c in position], {"um", *_METRES} - {"", "m"}, columns.values())
     if not is_full:
         given, values = values, np.zeros((len(values), 7))
