@@ -27,7 +27,7 @@ from duskloc.view import View
 
 __all__ = ["Correction", "Drive", "Finding", "Solution", "solve", "write_solution"]
 
-_ADDS_UP = 3.0  # the localizer takes a map to be off by about so many times its doubt between neighbours
+_ADDS_UP = 2.0  # the localizer takes a map to be off by about so many times its doubt between neighbours
 _METRES_A_RADIAN = 2.3  # laser SLAM is good to about 2 cm and 0.5°
 _NEGLIGIBLE = [[0.001], [0.0001]]  # metres and radians: the images cannot tell such a pose from the given one
 _VAGUEST = 0.15  # metres: the standard deviation up to which a keyframe with no given pose joins a map
