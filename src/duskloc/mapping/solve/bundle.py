@@ -20,6 +20,7 @@ KEYPOINT_NOISE = 0.35  # pixels of a `View`: the median error where the camera m
 _NEAREST, _USUAL, _FARTHEST = 0.15, 3.0, 200.0  # metres
 _CHUNK = 30_000  # tracks at a time, which bounds the memory
 _DAMPING = np.diag([1.0, 1.0, 0.3])  # for a point with no parallax
+_UNSEEN = 100.0  # pixels: the error of a point that is not in front of its camera
 _NUDGE = 1e-5
 
 
@@ -191,7 +192,7 @@ class _Chunk:
             trust = measured**2 / (0.01 + 0.01 * measured**2)
             residuals[:, 2] = trust * (points[:, 2] * reciprocal - 1 / np.maximum(measured, 1e-3))
             by_local[:, 2, 2], by_nearness[:, 2] = -trust * points[:, 2] * reciprocal**2, trust * reciprocal
-        self.errors[:] = np.where(is_ahead, np.linalg.norm(residuals, axis=1), np.inf)
+        self.errors[:] = np.where(is_ahead, np.linalg.norm(residuals, axis=1), _UNSEEN)
         weights = cauchy(residuals, width) ** 2 * is_ahead / self.deviation  # Geman and McClure's loss
         by_local *= weights[:, None, None]
         by_point = by_local @ self.linear

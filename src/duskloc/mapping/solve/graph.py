@@ -40,7 +40,7 @@ def close_loops(poses: Pose, deviations: np.ndarray, loops: list[Loop], sure: in
     if not loops:
         return poses, []
     graph, closed = _Graph(poses, deviations, loops), np.arange(len(loops)) == sure
-    judge, level = _Judge(graph, np.array([loop.support for loop in loops])), 0
+    judge, level = _Judge(graph, loops), 0
     for _ in range(_ROUNDS):
         likely = np.where(closed, np.inf, judge(closed))
         if likely.min() >= _LEVELS[-1]:
@@ -98,7 +98,8 @@ class _Graph:
 
 
 class _Judge:
-    def __init__(self, graph: _Graph, support: np.ndarray) -> None:
+    def __init__(self, graph: _Graph, loops: list[Loop]) -> None:
+        support, self._is_convincing = np.array([(loop.support, loop.is_convincing) for loop in loops]).T
         self._graph, order = graph, np.argsort(graph.ends, kind="stable")
         low, high = (graph.ends[order].searchsorted(graph.ends + shift) for shift in (-_NEIGHBOURS, _NEIGHBOURS + 1))
         self._ones = np.repeat(np.arange(len(order)), high - low)  # with `_others`, the pairs of neighbouring loops
@@ -122,5 +123,5 @@ class _Judge:
         is_elsewhere = (apart > _GATE * np.hypot(noise, drift(errors, poses, starts[ones], starts[others]))).any(1)
         rivals = is_elsewhere & self._is_strong[pairs] & (apart < 2 * reach[ones]).all(1)
         witnesses, doubters = (np.bincount(ones, votes, len(ends)) for votes in (agrees, rivals))
-        is_backed = (witnesses >= _WITNESSES) & (doubters == 0)
+        is_backed = ((witnesses >= _WITNESSES) | (self._is_convincing > 0)) & (doubters == 0)
         return np.where(is_open & (is_backed | (likely[:, 0] < _SURE)), likely[:, 0], np.inf)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
-from scipy.sparse import bsr_matrix, csc_matrix, identity
+from scipy.sparse import bsr_matrix, csc_matrix, csr_matrix, identity
 from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
@@ -97,10 +97,9 @@ class Posterior:
 
     def __init__(self, normal: Normal, poses: int) -> None:
         """The blocks after the first `poses` touch all others, so they are eliminated last."""
-        hessian = normal.hessian
-        blocks = np.append(_sparing_order(hessian, poses), np.arange(poses, hessian.shape[0] // 6))
+        blocks = np.append(_sparing_order(normal.hessian, poses), np.arange(poses, len(normal.gradient) // 6))
         self._order = (6 * blocks[:, None] + np.arange(6)).ravel()
-        ordered = hessian.tocsr()[self._order][:, self._order].T
+        ordered = _reordered(normal.hessian, blocks).tocsr().T  # by columns, as it is symmetric
         self._factors = splu(ordered, "NATURAL", diag_pivot_thresh=0, options={"SymmetricMode": True})
         self.step = -self._solve(normal.gradient[self._order]).reshape(-1, 6)
 
@@ -113,6 +112,12 @@ class Posterior:
 
     def _solve(self, ordered: np.ndarray) -> np.ndarray:
         return self._factors.solve(ordered)[np.argsort(self._order)]
+
+
+def _reordered(hessian: bsr_matrix, blocks: np.ndarray) -> bsr_matrix:
+    numbers = csr_matrix((1 + np.arange(len(hessian.indices)), hessian.indices, hessian.indptr))[blocks][:, blocks]
+    numbers.sort_indices()
+    return bsr_matrix((hessian.data[numbers.data - 1], numbers.indices, numbers.indptr), hessian.shape)
 
 
 def _sparing_order(hessian: bsr_matrix, count: int) -> np.ndarray:

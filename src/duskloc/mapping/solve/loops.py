@@ -19,6 +19,7 @@ VISIT = 12  # keyframes that are nearer in the recording than this belong to one
 _ALIKE, _NEAR, _SHORTLIST = 3, 2, 24  # visits that each keyframe is tried against, by looks and by pose
 _TOLERANCE = 3.0  # pixels of a `View`
 _SIGHTINGS = 30  # that a loop adds to the bundle
+_CONVINCING = 0.35  # of the earlier keyframe's points
 _BATCH = 256
 
 
@@ -30,6 +31,7 @@ class Loop:
     deviations: np.ndarray  # (2,) metres and radians
     support: float  # comparable among the loops of neighbouring ends
     seen: Observations  # by the end
+    is_convincing: bool = False  # too well supported to be chance, though it may be of a look-alike place
 
 
 def find_loops(
@@ -62,7 +64,9 @@ def find_loops(
                 kept = inliers[:_SIGHTINGS]
                 pixels, depths = view.pixels[columns[kept]], np.zeros(len(kept))
                 again = Observations(np.full(len(kept), end), tracks[rows[kept]], pixels, depths)
-                loops.append(Loop(start, end, pose, np.array([metres, 0.012]), len(inliers) / len(tracks), again))
+                support, deviations = len(inliers) / len(tracks), np.array([metres, 0.012])
+                is_convincing = len(inliers) >= _SIGHTINGS and support > _CONVINCING
+                loops.append(Loop(start, end, pose, deviations, support, again, is_convincing))
         return loops
 
     jobs = [job for job in enumerate(_candidates(places, poses)) if job[1]]

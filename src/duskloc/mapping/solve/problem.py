@@ -1,12 +1,13 @@
 """All measurements of a drive in one least-squares problem."""
 
+from collections.abc import Iterator
 from functools import reduce
 from operator import add
 
 import numpy as np
 
 from duskloc.mapping.solve.bundle import Bundle
-from duskloc.mapping.solve.linear import Posterior
+from duskloc.mapping.solve.linear import Normal, Posterior
 from duskloc.mapping.solve.readings import Given, Odometry
 from duskloc.mapping.solve.unknowns import Setting, Unknowns
 
@@ -26,19 +27,26 @@ class Problem:
         return (Setting.MOUNTING, Setting.DELAY) if self.given else (Setting.ODOMETRY_MOUNTING, Setting.ODOMETRY_DELAY)
 
     def adjust(self, width: float) -> Posterior:
-        """One Gauss-Newton step, in which sightings that are off by much more than `width` pixels have no say."""
-        unknowns, has_frame = self.unknowns, self.anchors is not None or (self.is_placed and self.given is not None)
-        parts = [unknowns.prior(first_is_fixed=not has_frame)]
-        parts += [each.normal(unknowns, width) for each in (self.bundle, self.anchors) if each and len(each.seen)]
-        if self.given:
-            parts.append(self.given.of_poses(unknowns) if self.is_placed else self.given.of_steps(unknowns))
-        if self.odometry:
-            parts.append(self.odometry.of_steps(unknowns))
-        posterior = Posterior(reduce(add, parts), len(unknowns.poses))
-        unknowns.advance(posterior.step, as_chain=not self.is_placed)
+        """One Gauss-Newton step, in which sightings that are off by much more than `width` pixels have no say.
+
+        The answer is as large as the problem: let go of it before the next call.
+        """
+        posterior = Posterior(reduce(add, self._normals(width)), len(self.unknowns.poses))
+        self.unknowns.advance(posterior.step, as_chain=not self.is_placed)
         return posterior
 
     def well_seen(self) -> np.ndarray:
         """(K,) a mask of the keyframes whose poses the images have a say in."""
         inliers = self.bundle.seen.keyframes[self.bundle.errors < _INLIER]
         return np.bincount(inliers, minlength=len(self.unknowns.poses)) >= _WELL_SEEN
+
+    def _normals(self, width: float) -> Iterator[Normal]:
+        unknowns, given = self.unknowns, self.given
+        yield unknowns.prior(first_is_fixed=not (self.anchors or (self.is_placed and given)))
+        if given:
+            yield given.of_poses(unknowns) if self.is_placed else given.of_steps(unknowns)
+        if self.odometry:
+            yield self.odometry.of_steps(unknowns)
+        for bundle in self.anchors, self.bundle:
+            if bundle and len(bundle.seen):
+                yield bundle.normal(unknowns, width)

@@ -14,7 +14,7 @@ from duskloc.mapping.solve.chain import first_trajectory, may_overlap, neighbour
 from duskloc.mapping.solve.drive import Drive
 from duskloc.mapping.solve.graph import bent_towards, close_loops, drift
 from duskloc.mapping.solve.jumps import Jump, find_jumps, spread
-from duskloc.mapping.solve.linear import Posterior, differences, sizes
+from duskloc.mapping.solve.linear import differences, sizes
 from duskloc.mapping.solve.loops import Loop, find_loops
 from duskloc.mapping.solve.problem import Problem
 from duskloc.mapping.solve.readings import Given, Odometry
@@ -35,7 +35,8 @@ class Solver:
 
     def __init__(self, drive: Drive, optics: Optics, config: Config) -> None:
         self._drive, self._optics, self._config = drive, optics, config
-        self.times = (drive.stamps - drive.stamps[0]) / 1e9
+        least = 1e-3 * np.arange(len(drive))  # stamps may repeat
+        self.times = np.maximum.accumulate((drive.stamps - drive.stamps[0]) / 1e9 - least) + least
         given, odometry = drive.map_from_cameras.copy(), drive.odom_from_cameras
         has_given, has_odometry = np.isfinite(given).all(), np.isfinite(odometry).all((1, 2)).sum() > 1
         self.origin = given[:, :3, 3].mean(0) if has_given else np.zeros(3)
@@ -118,15 +119,10 @@ class Solver:
         problem, unknowns = self.problem, self.unknowns
         if problem.odometry:
             problem.odometry.learn_noise(unknowns, problem.well_seen())
-        for width in (6, 3, _SHARP):
-            posterior = self._adjust(width)
-        hold_insignificant(problem, posterior.errors(), self._optics)
+        self._adjust(6, 3, _SHARP)
+        hold_insignificant(problem, self.errors, self._optics)
         self._place()
-        for width in (3, _SHARP, _SHARP):
-            # Where blur, a rolling shutter or the lens leave large errors, the images would bend good poses.
-            problem.bundle.deviation = min(problem.bundle.misfit**3, _VAGUEST_PIXEL) if problem.given else 1
-            posterior = self._adjust(width)
-        self.errors = posterior.errors()
+        self._adjust(3, _SHARP, _SHARP, is_calibrated=True)
 
     def deviations(self) -> np.ndarray:
         """(K, 2) metres and radians along each axis, by which the solved poses may be off in their frame."""
@@ -144,11 +140,18 @@ class Solver:
         across = drift(self.errors, self.unknowns.poses, starts, np.minimum(starts + _NEIGHBOURHOOD, count - 1))
         return misfit(problem) * np.median(across, 0) / 3**0.5
 
-    def _adjust(self, width: float) -> Posterior:
-        posterior = self.problem.adjust(width)
-        if self.problem.given:
-            self.problem.given.learn_noise(self.unknowns)
-        return posterior
+    def _adjust(self, *widths: float, is_calibrated: bool = False) -> None:
+        problem = self.problem
+        for left, width in zip(range(len(widths), 0, -1), widths, strict=True):
+            if problem.given and is_calibrated:
+                # Where blur, a rolling shutter or the lens leave large errors, the images would bend good poses.
+                problem.bundle.deviation = min(problem.bundle.misfit**3, _VAGUEST_PIXEL)
+            if left > 1:
+                problem.adjust(width)
+            else:
+                self.errors = problem.adjust(width).errors()
+            if problem.given:
+                problem.given.learn_noise(self.unknowns)
 
     def _place(self) -> None:
         """Moves the whole drive to where its given poses are, unless a map holds it."""
