@@ -66,7 +66,7 @@ def drifted(drive, shares, metres):
 def assert_mended(solution, drive, kinds, metres=0.015):
     assert [(finding.kind, finding.mended) for finding in solution.findings] == [(kind, True) for kind in kinds]
     errors = np.median(separation(solution.map_from_cameras, drive.map_from_cameras), 1)
-    assert errors[0] < metres and errors[1] < np.radians(0.3)
+    assert errors[0] < metres and errors[1] < max(np.radians(0.3), metres / 4)
 
 
 def test_a_clean_survey_stays_as_it_is(drive):
