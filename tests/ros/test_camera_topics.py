@@ -10,7 +10,9 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from checks import assert_localized, reports_pass, said, slowed
+from duskloc import Frame, load_config
 from duskloc.calibration import write_calibration
+from duskloc.enhance import make_enhancer
 from duskloc.transforms import SECOND
 from duskloc_ros.convert import camera_message, image_from, image_message, make_header, pose_from, stamp_of
 from duskloc_ros.core.wiring import LATCHED
@@ -161,3 +163,12 @@ def test_a_wrong_focal_length_is_named_in_the_diagnostics(robot, start, lap):
     for sample in (lap[number] for number in range(0, len(lap), 2)):
         robot.ask(replace(sample, frame=replace(sample.frame, camera=lens)))
     said(robot, "focal length seems too long")
+
+
+def test_the_enhanced_image_to_look_at_keeps_its_full_detail_and_colour(robot, start, drive):
+    enhanced = robot.listen(Image, "duskloc/enhanced/image")
+    start({"enhance.method": "nealmf", "enhance.stack": 1})
+    frame = Frame(drive[0].stamp, cv2.resize(drive[0].frame.image, (1280, 720)))
+    robot.ask(replace(drive[0], frame=frame))
+    expected = make_enhancer(load_config("default", {"enhance": {"method": "nealmf"}}))(frame)
+    np.testing.assert_array_equal(image_from(wait_for(lambda: enhanced)[0]), expected.image)

@@ -23,7 +23,9 @@ class Enhancement:
 
     def show(self, frame: Frame, enhanced: Frame, viewpoint: Viewpoint) -> None:
         """What can wait until the next stage has had the frame."""
-        self.output.publish(enhanced, viewpoint.frame_id)
+        self.output.publish(
+            self._enhance.in_full(frame, enhanced) if self.output.wanted else enhanced, viewpoint.frame_id
+        )
         if self._recorder:
             self._recorder.offer(
                 enhanced if enhanced.exposures > 1 else frame, *self._frames.at(viewpoint, frame.stamp)
