@@ -89,6 +89,16 @@ def test_poses_that_leap_off_and_come_back_leave_the_rest_alone(drive):
     assert_mended(solve(drifted(drive, (steps > 12) & (steps < 28), 0.3), CONFIG), drive, ["jump", "jump"])
 
 
+@pytest.mark.parametrize("steps", [1, 4])
+def test_a_lift_is_no_jump_and_a_leap_of_metres_is_only_flagged(drive, steps):
+    for axis, expected in (2, []), (0, [("jump", False)]):
+        given = drive.map_from_cameras.copy()
+        given[:, axis, 3] += 3.5 * ((np.arange(len(drive)) - 20) / (steps if axis else 1)).clip(0, 1)
+        solution = solve(replace(drive, map_from_cameras=given), CONFIG)
+        assert [(finding.kind, finding.mended) for finding in solution.findings] == expected
+        assert separation(solution.map_from_cameras, given)[0].max() < 0.02
+
+
 def test_a_jump_of_odometry_does_not_move_the_given_poses(drive):
     odometry = drive.odom_from_cameras.copy()
     odometry[30:, 0, 3] += 0.3

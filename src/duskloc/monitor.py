@@ -118,7 +118,7 @@ def _lens_equations(fix: Fix, camera: Camera, map_: Map) -> Equations:
     spreads = map_.landmarks.spreads[fix.landmarks[chosen]] @ camera_from_map[:3, :3].T
     variances = 0.004**2 + (np.einsum("nij,nj->ni", by_point, spreads) ** 2).sum(1)
     rows = np.dstack([by_point, by_point @ skew(points), by_lens, errors]) / np.sqrt(variances)[:, None, None]
-    reduced = np.linalg.qr(rows.reshape(-1, 9), "r")[6:8, 6:]
+    reduced = np.asarray(np.linalg.qr(rows.reshape(-1, 9), "r"))[6:8, 6:]
     return reduced[:, :2], reduced[:, 2]
 
 

@@ -42,6 +42,8 @@ def trajectories(runs: list[Run], grid: Grid | None) -> bytes:
         estimated = stack_poses([each.pose for each in run.results])[:, plane, 3]
         missed, wrong = np.isnan(estimated[:, 0]) & np.isfinite(true[:, 0]), is_wrong(*run.errors)
         axes.plot(*keyframes[:, plane].T, "s", color="#b5b5b5", markersize=3, label="keyframes")
+        if changed := [place.position for _, place in run.map.changes()]:
+            axes.plot(*np.array(changed)[:, plane].T, "*", color="#e6007e", markersize=12, label="changed")
         if run.judged:
             axes.plot(*true.T, color="black", linewidth=1, label="truth")
         if missed.any():

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from duskloc import view
 from duskloc.camera import Camera
 from duskloc.config import Config
 from duskloc.enhance import make_enhancer
@@ -21,7 +20,7 @@ from duskloc.errors import DusklocError, require_type
 from duskloc.features import Extractor
 from duskloc.geometry import Pose
 from duskloc.mapping.fixed import FixedPoints
-from duskloc.mapping.keyframes import View, too_many_keyframes, uncalibrated
+from duskloc.mapping.keyframes import PosedFrame, too_many_keyframes, uncalibrated
 from duskloc.mapping.parallel import for_one_thread, in_parallel
 from duskloc.mapping.scratch import is_whole, load_arrays, save_arrays
 from duskloc.maps.lazy import Lazy
@@ -31,6 +30,7 @@ from duskloc.maps.survey import Rig, Survey, pack
 from duskloc.progress import track
 from duskloc.score import stack_poses
 from duskloc.types import Features, Frame
+from duskloc.view import View
 
 log = logging.getLogger(__name__)
 
@@ -69,13 +69,13 @@ class Keyframes:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def add_views(self, views: Iterable[View], known: Sequence[Rig] = ()) -> None:
+    def add_views(self, views: Iterable[PosedFrame], known: Sequence[Rig] = ()) -> None:
         """From a recording. Their features come from the images as they were recorded, not as they are stored.
 
         Unless a mask is configured, a camera takes the one that it has in the last of the `known` rigs.
         """
 
-        def describe(view: View) -> _Entry:
+        def describe(view: PosedFrame) -> _Entry:
             frame, (height, width) = view.frame, view.frame.image.shape[:2]
             mask = self.mask or next((rig.mask for rig in reversed(known) if rig.has_taken(frame)), "")
             rig = Rig(width, height, frame.camera, mask, frame.camera_name, is_blanked=bool(mask))
@@ -125,11 +125,11 @@ class Keyframes:
 
         return [Lazy(len(self), partial(load, scale)) for scale in range(self._scales)]
 
-    def views(self, cameras: Sequence[Camera | None]) -> list[Sequence[view.View]]:
+    def views(self, cameras: Sequence[Camera | None]) -> list[Sequence[View]]:
         """For each scale, each keyframe through this calibration, without what travels with its camera."""
 
-        def load(features: Sequence[Features], fixed: FixedPoints, k: int) -> view.View:
-            return view.View(replace(features[k], camera=cameras[k]), fixed.avoided_by(k))
+        def load(features: Sequence[Features], fixed: FixedPoints, k: int) -> View:
+            return View(replace(features[k], camera=cameras[k]), fixed.avoided_by(k))
 
         rigs = [entry.rig for entry in self._entries]
         return [Lazy(len(self), partial(load, each, FixedPoints(each, rigs))) for each in self.features()]

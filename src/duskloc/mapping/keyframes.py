@@ -35,7 +35,7 @@ class UnposedError(DusklocError):
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class PosedFrame:
     """A frame that has a pose: in the map, by odometry, or both."""
 
     frame: Frame
@@ -59,14 +59,14 @@ class View:
         return cv2.norm(cv2.Laplacian(grey, cv2.CV_32F), cv2.NORM_L2SQR)
 
 
-def select_keyframes(samples: Iterable[Sample], config: Config) -> Iterator[View]:
+def select_keyframes(samples: Iterable[Sample], config: Config) -> Iterator[PosedFrame]:
     """For each camera, the sharpest frame of each stretch over which it hardly moved. Holds three frames a camera.
 
     Either every keyframe has a pose in the map or, where the recording has none, every one has odometry.
     """
     require_type(samples, Iterable, _SAMPLES)
     is_posed = _is_posed(samples, config) if isinstance(samples, Sequence) else None
-    stretches: dict[str, tuple[View, View]] = {}  # each camera's first and sharpest view
+    stretches: dict[str, tuple[PosedFrame, PosedFrame]] = {}  # each camera's first and sharpest view
     for view in _usable(track(samples, "Reading frames"), is_posed):
         first, best = stretches.setdefault(view.frame.camera_name, (view, view))
         if view is not first and (_has_moved(first.pose, view.pose, config) or view.frame.camera != first.frame.camera):
@@ -116,7 +116,7 @@ def _is_posed(sequence: Sequence, config: Config) -> bool:
     return is_posed
 
 
-def _usable(samples: Iterable[Sample], is_posed: bool | None) -> Iterator[View]:
+def _usable(samples: Iterable[Sample], is_posed: bool | None) -> Iterator[PosedFrame]:
     """At least one view, or an error. Unless `is_posed` is known, the first sample with either pose decides it."""
     count, problem, skipped = 0, "", Counter[str]()
     for sample in samples:
@@ -134,7 +134,7 @@ def _usable(samples: Iterable[Sample], is_posed: bool | None) -> Iterator[View]:
         elif (given if is_posed else odometry) is None:
             skipped["have no pose at their stamp"] += 1
         else:
-            yield View(sample.frame, given if is_posed else None, sample.depth, odometry, sample.base_from_camera)
+            yield PosedFrame(sample.frame, given if is_posed else None, sample.depth, odometry, sample.base_from_camera)
     summary = f"of {count} frames, " + " and ".join(f"{number} {why}" for why, number in skipped.items()) + problem
     if skipped.total() == count:
         cause = summary if count else "the recording is empty"

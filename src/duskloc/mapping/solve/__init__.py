@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from duskloc.calibration import Calibration
+from duskloc.camera import Camera
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose, invert, make_pose, separation
@@ -22,6 +23,7 @@ from duskloc.mapping.solve.unknowns import Setting, with_lens
 from duskloc.mapping.solve.write import write_solution
 from duskloc.maps import Map
 from duskloc.maps.lazy import Lazy
+from duskloc.matching import stored_descriptors
 from duskloc.transforms import SECOND
 from duskloc.view import View
 
@@ -79,9 +81,15 @@ def solve(drive: Drive, config: Config, onto: Map | None = None) -> Solution:
     lenses = solver.unknowns.settings[Setting.LENS, optics.owners]
     solved = [*map(with_lens, optics.cameras, lenses)]
     cameras, given_views = [solved[number] for number in optics.numbers], drive.scales[0]
-    views = Lazy(len(drive), lambda k: View(replace(given_views[k].features, camera=cameras[k])))
+    views = Lazy(len(drive), lambda k: _through(cameras[k], given_views[k]))
     doubt = np.maximum(_disagreement(views, solver.unknowns.poses, drive.places, optics), solver.doubt() / _ADDS_UP)
     return Solution(poses[back], [cameras[k] for k in back], doubt, lines, corrections)
+
+
+def _through(camera: Camera, view: View) -> View:
+    """The same keypoints, still without those that travel with the camera."""
+    descriptors = stored_descriptors(view.descriptors)
+    return View(replace(view.features, camera=camera, keypoints=view.pixels, descriptors=descriptors))
 
 
 def _disagreement(views: Sequence[View], poses: Pose, places: np.ndarray, optics: Optics) -> np.ndarray:

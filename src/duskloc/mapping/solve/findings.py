@@ -64,6 +64,10 @@ def of_poses(solver: Solver) -> Iterator[Finding]:
     for jump in solver.jumps[:_LISTED_JUMPS]:
         where = f"{times[jump.after]:.1f} s into the recording"
         yield Finding("jump", f"the given poses jump by {_size(jump.step)}, {where}; the drift before it is taken out")
+    if (leaps := np.flatnonzero(solver.leaps & ~pauses(times))).size:
+        line = f"the given poses and odometry jump apart by metres, {times[leaps[0] + 1]:.1f} s into the recording"
+        remedy = "that is too far for a drift, so the poses are kept: check that SLAM was not lost before it"
+        yield Finding("jump", f"{line}; {remedy}", mended=False)
     if more := solver.jumps[_LISTED_JUMPS:]:
         largest = max(sizes(jump.step)[0] for jump in more)
         yield Finding("jump", f"they jump {len(more)} more times, by up to {100 * largest:.0f} cm; all are taken out")

@@ -45,7 +45,7 @@ class Problem:
         yield unknowns.prior(first_is_fixed=not (self.anchors or (self.is_placed and given)))
         if given:
             yield given.of_poses(unknowns) if self.is_placed else given.of_steps(unknowns)
-        if self.odometry:
+        if self.odometry and len(self.odometry.starts):
             yield self.odometry.of_steps(unknowns)
         for bundle in self.anchors, self.bundle:
             if bundle and len(bundle.seen):

@@ -111,10 +111,13 @@ class Odometry(Readings):
 
     _FIRST, _LEAST = np.array([0.03, 0.02]), np.array([0.002, 0.0005])  # metres and radians after a metre
 
-    def __init__(self, poses: Pose, times: np.ndarray, base_from_cameras: Pose) -> None:
+    def __init__(self, poses: Pose, times: np.ndarray, base_from_cameras: Pose, breaks: np.ndarray) -> None:
+        """It says nothing of the steps that (K - 1,) `breaks` masks."""
         is_mounted = np.isfinite(base_from_cameras[np.isfinite(poses).all((1, 2))]).all()
         bodies = invert(np.nan_to_num(base_from_cameras)) if is_mounted else np.eye(4)
         super().__init__(poses, times, Setting.ODOMETRY_MOUNTING, Setting.ODOMETRY_DELAY, bodies)
+        is_whole = np.diff(np.append(0, breaks.cumsum())[self.known]) == 0
+        self.starts, self.ends = self.starts[is_whole], self.ends[is_whole]
         self._covariance = np.diag(np.repeat(self._FIRST, 3) ** 2)
         self._lengths = sizes(self.steps)
         self._ways = np.sqrt(self._lengths @ (1, 0.5) + 0.02)

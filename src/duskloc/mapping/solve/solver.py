@@ -10,7 +10,7 @@ from duskloc.geometry import Pose, invert, make_pose
 from duskloc.mapping.partners import choose_partners
 from duskloc.mapping.solve import anchors as anchoring
 from duskloc.mapping.solve.bundle import Bundle, Optics
-from duskloc.mapping.solve.chain import first_trajectory, may_overlap, neighbours
+from duskloc.mapping.solve.chain import first_trajectory, leaps, may_overlap, neighbours, rides
 from duskloc.mapping.solve.drive import Drive
 from duskloc.mapping.solve.graph import bent_towards, close_loops, drift
 from duskloc.mapping.solve.jumps import Jump, find_jumps, spread
@@ -41,14 +41,17 @@ class Solver:
         has_given, has_odometry = np.isfinite(given).all(), np.isfinite(odometry).all((1, 2)).sum() > 1
         self.origin = given[:, :3, 3].mean(0) if has_given else np.zeros(3)
         given[:, :3, 3] -= self.origin
-        self.unknowns = Unknowns(first_trajectory(given, odometry, self.times), optics.of_keyframes)
+        is_ride = rides(given)
+        self.leaps = leaps(given, odometry) & ~is_ride
+        self._breaks = is_ride | self.leaps
+        self.unknowns = Unknowns(first_trajectory(given, odometry, self.times, self._breaks), optics.of_keyframes)
         self.unknowns.hold(Setting.OFFSET)
         self._seen, self._descriptors = self._follow()
         self.problem = Problem(
             self.unknowns,
             Bundle(self._seen, optics),
             Given(given, self.times) if has_given else None,
-            Odometry(odometry, self.times, drive.base_from_cameras) if has_odometry else None,
+            Odometry(odometry, self.times, drive.base_from_cameras, self._breaks) if has_odometry else None,
         )
         if not has_given and not self._seen.depths.any():
             self.unknowns.hold((Setting.WHEELS, ..., 0))  # nothing else tells the scale
@@ -73,9 +76,8 @@ class Solver:
                     break
         self.step_deviations = drift(posterior.errors(), unknowns.poses, np.arange(count - 1), np.arange(1, count))
         if given := problem.given:
-            self.jumps = find_jumps(
-                given.poses, given.expected(unknowns)[0], self.step_deviations, self._drive.odom_from_cameras
-            )
+            deviations = np.where(self._breaks[:, None], np.inf, self.step_deviations)
+            self.jumps = find_jumps(given.poses, given.expected(unknowns)[0], deviations, self._drive.odom_from_cameras)
             given.poses, given.slack = spread(given.poses, self.jumps)
 
     def close_loops(self, onto: Map | None) -> None:
@@ -164,11 +166,11 @@ class Solver:
     def _follow(self) -> tuple[Observations, list[np.ndarray]]:
         drive, poses, threads = self._drive, self.unknowns.poses, self._config.runtime.threads
         views, wanted = drive.scales[-1], neighbours(self.unknowns.owners)
-        pairs = may_overlap(wanted, poses, self.times)
+        pairs = may_overlap(wanted, poses, self.times, self._breaks)
         matches = match(views, pairs, threads)
         if sum(map(any, (found.flat for found in matches))) < len(wanted) / 2:  # photographs, in no order or far apart
             partners = np.array(sorted({*map(tuple, choose_partners(poses, drive.places))} - {*map(tuple, pairs)}), int)
-            partners = may_overlap(partners.reshape(-1, 2), poses, 0 * self.times)
+            partners = may_overlap(partners.reshape(-1, 2), poses, 0 * self.times, 0 * self._breaks)
             pairs, matches = np.vstack([pairs, partners]), matches + match(views, partners, threads)
         return follow(views, drive.depths.__getitem__, pairs, matches)
 
