@@ -63,7 +63,7 @@ class Hypothesis:
 
     @property
     def is_steady(self) -> bool:
-        return self.score.is_proven and not (self._slipped and self._stamp - self._slipped[0] < 5 * SECOND)
+        return self.score.is_trusted and not (self._slipped and self._stamp - self._slipped[0] < 5 * SECOND)
 
     def is_seen_beside(self, view: View) -> bool:
         """Another camera has just had a fix, so the robot has not been carried off, whatever this one shows."""

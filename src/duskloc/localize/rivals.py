@@ -29,7 +29,7 @@ def judge(hypotheses: list[Hypothesis]) -> None:
         is_adrift = each.score.is_proven and not each.fix
         is_cut_off = is_adrift and not each.is_linked and not (seen and each.is_seen_beside(seen[0].view))
         if is_adrift and not each.filter.is_precise and not each.is_broken:
-            each.score.stand_aside()  # it still tells which twin a pose would continue
+            each.score.stand_aside(lapses=not each.filter.awaits_odometry)  # it still tells which twin a pose continues
         elif each.is_broken or (is_cut_off and comparison and comparison.weight >= MARGIN):
             each.score.see(-PROVEN)
         elif comparison and each.observation:

@@ -24,6 +24,7 @@ class Score:
     )  # that of the last frames, newest first. They show one view, so it does not add up
     lasting: float = 0.0  # what the newest frame's view is worth once it is over
     is_proven: bool = False  # it has been chosen, or was given
+    has_lapsed: bool = False  # it has since been too vague to publish, and may have settled on anything
 
     @property
     def now(self) -> float:
@@ -35,24 +36,29 @@ class Score:
         return self.settled + max(self.recent)
 
     @property
+    def is_trusted(self) -> bool:
+        """Without the word of this view."""
+        return self.is_proven and not self.has_lapsed
+
+    @property
     def beats_unmapped(self) -> bool:
         """A look-alike that is not mapped fits in part for as long as one drives past it: such views do not add up."""
-        return self.now >= MARGIN and (self.is_proven or self.recent[0] >= MARGIN)
+        return self.now >= MARGIN and (self.is_trusted or self.recent[0] >= MARGIN)
 
     def see(self, evidence: float, lasting: float | None = None) -> None:
         self.recent = evidence, *self.recent[: _FRAMES_A_VIEW - 1]
         self.lasting = evidence if lasting is None else lasting
 
-    def stand_aside(self) -> None:
+    def stand_aside(self, lapses: bool) -> None:
         """For this frame it cannot win, and yields to a rival that is convincing."""
-        self.recent, self.lasting = (0.9 * MARGIN - self.settled,), 0.0
+        self.recent, self.lasting, self.has_lapsed = (0.9 * MARGIN - self.settled,), 0.0, self.has_lapsed or lapses
 
     def prove(self, rivals: Sequence["Score"]) -> None:
         """It has been chosen. Against a twin that still fits, that counts only once earlier views agree."""
         if self.is_proven or all(
             each.at_best < MARGIN or self.settled - each.settled > 0.8 * MARGIN for each in rivals
         ):
-            self.settled, self.is_proven = max(self.settled, CHOSEN), True
+            self.settled, self.is_proven, self.has_lapsed = max(self.settled, CHOSEN), True, False
 
     def disprove(self) -> None:
         self.settled, self.is_proven = min(self.settled, UNPROVEN), False

@@ -123,7 +123,7 @@ class Tracker:
         if not self._hypotheses:
             return Estimate(stamp, lost, reason=blind or Refusal.NO_MATCH)
         leader, *rivals = self._hypotheses
-        if not leader.score.beats_unmapped or not (leader.score.is_proven or leader.fix):
+        if not leader.score.beats_unmapped or not (leader.score.is_trusted or leader.fix):
             is_broken = any(each.is_broken for each in self._hypotheses)
             return Estimate(stamp, lost, reason=blind or (Refusal.CONTRADICTED if is_broken else Refusal.UNCONVINCING))
         if not leads(leader.score, scores := [rival.score for rival in rivals]):
