@@ -13,6 +13,7 @@ from duskloc.localize.score import CONVINCING, MARGIN
 _CHANCE = 5  # support
 _FAINT, _LEAST_SHARE, _SHARE_A_MARGIN = 0.66, 0.17, 0.12  # a similarity; shares of the view
 _MISSED, _SHARE_A_MISS = 15, 0.006  # regions that people and change may hide, and what each further one costs
+_LACKED, _SHARE_A_LACK = 8, 0.008  # the same for regions with detail and no landmarks
 _HANDICAP = 10  # disputed cells for each unit of stance
 _LUCK = 4  # regions
 _NOISE, _DECISIVE, _LASTING = 3, 5, 3  # disputed cells that mean nothing; that are worth a margin, now and over a view
@@ -32,6 +33,10 @@ def weigh(observation: Observation) -> float:
     explained = found @ detail / (detail.sum() + 2)  # and so does structure that the map lacks
     likeness = max(np.sort(observation.similarities)[-20:].mean() - _FAINT, 0)
     needed = _LEAST_SHARE + 1.1 * likeness + _SHARE_A_MISS * max(observation.missing - _MISSED, 0)
+    # Inliers that are bunched, amid structure that the map lacks, are of one object that may stand anywhere.
+    needed += (
+        _SHARE_A_LACK * max(((1 - mapped) * detail) @ (1 - found) - _LACKED, 0) * _ramp(observation.spread, 45, 30)
+    )
     surplus = 0.65 * recall + 0.35 * explained - needed
     return float(np.clip(min(MARGIN + surplus / _SHARE_A_MARGIN, observation.support / _CHANCE - 1), 0, CONVINCING))
 

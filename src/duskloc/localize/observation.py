@@ -94,6 +94,12 @@ class Observation:
         return in_regions(self.view.points[: max(clear, _STRONG_KEYPOINTS) if clear else 300], None, 2)
 
     @property
+    def spread(self) -> float:
+        """Pixels: the standard deviation of the convincing inliers, as a geometric mean over their two axes."""
+        points = self.inliers.points[self.weights > 0.5]
+        return float(abs(np.linalg.det(np.cov(points.T))) ** 0.25) if len(points) > 3 else 0.0
+
+    @property
     def missing(self) -> float:
         """Regions with clear detail, in which none of the landmarks was found."""
         return float((self.mapped * self.clear) @ (1 - self.explained))

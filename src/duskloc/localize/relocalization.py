@@ -132,7 +132,7 @@ class Relocalizer:
         best = self._match(view, pose, 8, _FIRST_LOOK)
         if best.support < 3 or (weigh(best) == CONVINCING and deviations(best.covariance)[0] < 0.015):
             return best
-        for radius in (12, 24, 8) if best.support > 10 else (24,):
+        for radius in (12, 24, 8) if best.support > 7 else (24,):
             best = max(best, self._match(view, best.map_from_camera, radius, _SECOND_LOOK), key=attrgetter("support"))
             if weigh(best) == CONVINCING:
                 break
