@@ -18,9 +18,10 @@ def nealmf(image: np.ndarray, printed: bool = False) -> np.ndarray:
 
 def fourier_low_pass(image: np.ndarray) -> np.ndarray:
     """Eq. 15 as printed, along rows and then columns. Each edge of the image bleeds into the opposite one."""
-    smooth = np.empty(np.atleast_3d(image).shape, np.uint8)
-    for channel in range(smooth.shape[2]):
-        plane = np.atleast_3d(image)[..., channel].astype(np.float32)
+    channels: np.ndarray = np.atleast_3d(image)
+    smooth = np.empty(channels.shape, np.uint8)
+    for channel in range(channels.shape[2]):
+        plane = channels[..., channel].astype(np.float32)
         for lines in plane, plane.T:
             length = len(lines[0])
             gaussian = np.exp(-(np.arange(length // 2 + 1) ** 2) / (2 * CUTOFF**2))
