@@ -33,6 +33,10 @@ def samples(survey_folder):
 
 @pytest.fixture(scope="module")
 def drive(samples):
+    return described(samples)
+
+
+def described(samples):
     features = [*map(Extractor(CONFIG), (sample.frame for sample in samples))]
     poses = (stack_poses([getattr(s, f"{frame}_from_camera") for s in samples]) for frame in ("map", "odom", "base"))
     stamps, places = np.array([s.stamp for s in samples]), np.array([each.place for each in features])
@@ -73,6 +77,13 @@ def test_a_clean_survey_stays_as_it_is(drive):
     solution = solve(drive, CONFIG)
     assert_mended(solution, drive, [], metres=0.001)
     assert solution.cameras[0] == drive.scales[0][0].features.camera and solution.doubt[0] < 0.005
+
+
+def test_exact_poses_of_turns_on_scattered_spots_are_not_moved(building):
+    spots = np.random.default_rng(0).permutation(sim.grid(building, (1.3, 1.5)))[:6]
+    stops = np.array([planar_pose(*spot, yaw) for spot in spots for yaw in np.radians(range(0, 360, 40))])
+    photographs = described(list(sim.Recording(building, stops, sim.pinhole(320, 240))))
+    assert_mended(solve(photographs, CONFIG), photographs, [], metres=0.001)
 
 
 @pytest.mark.parametrize(("metres", "has_odometry"), [(0.4, True), (-0.11, True), (-0.4, False), (1.5, False)])

@@ -29,7 +29,18 @@ def rides(given: Pose) -> np.ndarray:
 
 def leaps(given: Pose, odometry: Pose) -> np.ndarray:
     """(K - 1,) a mask of the given steps that are too far from odometry's to be the end of a drift."""
-    return separation(given[1:], given[:-1] @ invert(odometry[:-1]) @ odometry[1:])[0] > _FARTHEST
+    return unrolled(given, odometry)[:, 0] > _FARTHEST
+
+
+def is_steady(given: Pose, odometry: Pose) -> bool:
+    """There are given poses, and odometry hints at no jump in them."""
+    lengths = separation(given[1:], given[:-1])[0]
+    return bool(np.isfinite(given).all() and not (unrolled(given, odometry)[:, 0] > 0.06 + 0.1 * lengths).any())
+
+
+def unrolled(given: Pose, odometry: Pose) -> np.ndarray:
+    """(K - 1, 2) metres and radians between each given step and odometry's; NaN without either."""
+    return np.transpose(separation(given[1:], given[:-1] @ invert(odometry[:-1]) @ odometry[1:]))
 
 
 def first_trajectory(given: Pose, odometry: Pose, times: np.ndarray, breaks: np.ndarray) -> Pose:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from duskloc.geometry import Pose, invert, separation
+from duskloc.geometry import Pose, invert
+from duskloc.mapping.solve.chain import unrolled
 from duskloc.mapping.solve.linear import advanced, differences, sizes
 
 _SMALLEST = np.array([0.06, np.radians(1.5)])  # so that one of 10 cm is found through the noise
@@ -27,9 +28,9 @@ def find_jumps(given: Pose, solved: Pose, deviations: np.ndarray, odometry: Pose
     errors = sizes(differences(given[1:], given_from_solved[:-1] @ solved[1:]))
     limits = np.maximum(_SMALLEST, _STANDS_OUT * np.maximum(np.median(errors, 0), deviations))
     # Images alone can mistake a turn, and are outvoted where odometry took the same step as the given poses.
-    unrolled = np.transpose(separation(given[1:], given[:-1] @ invert(odometry[:-1]) @ odometry[1:]))
-    limits[np.isnan(unrolled[:, 1]), 1] = np.inf
-    limits[unrolled < errors / 2] = np.inf
+    apart = unrolled(given, odometry)
+    limits[np.isnan(apart[:, 1]), 1] = np.inf
+    limits[apart < errors / 2] = np.inf
     peaks, jumps = (errors / limits).max(1), list[Jump]()
     for after in reversed(1 + np.flatnonzero(peaks[:-1] > 0.6)):
         first = max(after - _WINDOW, 0)

@@ -10,7 +10,7 @@ from duskloc.geometry import Pose, invert, make_pose
 from duskloc.mapping.partners import choose_partners
 from duskloc.mapping.solve import anchors as anchoring
 from duskloc.mapping.solve.bundle import Bundle, Optics
-from duskloc.mapping.solve.chain import first_trajectory, leaps, may_overlap, neighbours, rides
+from duskloc.mapping.solve.chain import first_trajectory, is_steady, leaps, may_overlap, neighbours, rides
 from duskloc.mapping.solve.drive import Drive
 from duskloc.mapping.solve.graph import bent_towards, close_loops, drift
 from duskloc.mapping.solve.jumps import Jump, find_jumps, spread
@@ -24,6 +24,7 @@ from duskloc.mapping.solve.unknowns import Setting, Unknowns
 from duskloc.maps import Map
 
 _LEAST_DRIFT = np.array([0.01, 0.002])  # metres and radians after a metre, whatever the images claim
+_LONG_STEP = np.array([0.05, 0.02])  # the same for each metre of a step that is too long to be followed
 _SHARP = 1.5  # pixels of a `View`: the robust loss's width in the end
 _VAGUEST_PIXEL = 4.0
 _NEIGHBOURHOOD = 20  # keyframes
@@ -46,7 +47,7 @@ class Solver:
         self._breaks = is_ride | self.leaps
         self.unknowns = Unknowns(first_trajectory(given, odometry, self.times, self._breaks), optics.of_keyframes)
         self.unknowns.hold(Setting.OFFSET)
-        self._seen, self._descriptors = self._follow()
+        self._seen, self._descriptors = self._follow(given)
         self.problem = Problem(
             self.unknowns,
             Bundle(self._seen, optics),
@@ -76,7 +77,9 @@ class Solver:
                     break
         self.step_deviations = drift(posterior.errors(), unknowns.poses, np.arange(count - 1), np.arange(1, count))
         if given := problem.given:
-            deviations = np.where(self._breaks[:, None], np.inf, self.step_deviations)
+            lengths = np.linalg.norm(np.diff(unknowns.poses[:, :3, 3], axis=0), axis=1, keepdims=True)
+            deviations = self.step_deviations + np.maximum(lengths - 0.5, 0) * _LONG_STEP
+            deviations[self._breaks] = np.inf
             self.jumps = find_jumps(given.poses, given.expected(unknowns)[0], deviations, self._drive.odom_from_cameras)
             given.poses, given.slack = spread(given.poses, self.jumps)
 
@@ -163,12 +166,14 @@ class Solver:
                 _best_fit(given.poses[given.firm], given.expected(unknowns)[0][given.firm]) @ unknowns.poses
             )
 
-    def _follow(self) -> tuple[Observations, list[np.ndarray]]:
+    def _follow(self, given: Pose) -> tuple[Observations, list[np.ndarray]]:
         drive, poses, threads = self._drive, self.unknowns.poses, self._config.runtime.threads
         views, wanted = drive.scales[-1], neighbours(self.unknowns.owners)
         pairs = may_overlap(wanted, poses, self.times, self._breaks)
         matches = match(views, pairs, threads)
-        if sum(map(any, (found.flat for found in matches))) < len(wanted) / 2:  # photographs, in no order or far apart
+        is_sparse = sum(len(found) > 0 for found in matches) < len(wanted) / 2  # photographs, far apart or in no order
+        if is_sparse and is_steady(given, drive.odom_from_cameras):
+            self.unknowns.poses = poses = given.copy()  # partners close loops, which odometry's drift would tear
             partners = np.array(sorted({*map(tuple, choose_partners(poses, drive.places))} - {*map(tuple, pairs)}), int)
             partners = may_overlap(partners.reshape(-1, 2), poses, 0 * self.times, 0 * self._breaks)
             pairs, matches = np.vstack([pairs, partners]), matches + match(views, partners, threads)
