@@ -15,11 +15,11 @@ from duskloc.mapping.solve.drive import Drive
 from duskloc.mapping.solve.graph import bent_towards, close_loops, drift
 from duskloc.mapping.solve.jumps import Jump, find_jumps, spread
 from duskloc.mapping.solve.linear import differences, sizes
-from duskloc.mapping.solve.loops import Loop, find_loops
+from duskloc.mapping.solve.loops import VISIT, Loop, find_loops
 from duskloc.mapping.solve.problem import Problem
 from duskloc.mapping.solve.readings import Given, Odometry
 from duskloc.mapping.solve.significance import hold_insignificant, misfit
-from duskloc.mapping.solve.tracks import Observations, follow, match
+from duskloc.mapping.solve.tracks import LONG_DRIVE, Observations, follow, match
 from duskloc.mapping.solve.unknowns import Setting, Unknowns
 from duskloc.maps import Map
 
@@ -109,7 +109,9 @@ class Solver:
         self.anchors = [loop for loop in closed if loop.start == len(poses)]
         if onto and not given:
             anchoring.require_tied(self.anchors, len(anchors), poses)
-        problem.bundle.extend(Observations.join([self._seen[:0], *(loop.seen for loop in self.loops)]))
+        stride = 1 if len(poses) < LONG_DRIVE else 4  # neighbouring loops say much the same, and each costs memory
+        distinct = {(loop.start // VISIT, loop.end // stride): loop.seen for loop in self.loops}
+        problem.bundle.extend(Observations.join([self._seen[:0], *distinct.values()]))
         self.unknowns.poses = poses
         if onto and self.anchors:
             self._anchor(onto)

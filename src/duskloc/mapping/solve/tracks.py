@@ -20,7 +20,7 @@ ENOUGH_MATCHES = 12
 KEYPOINTS = 700  # the strongest of a keyframe
 _SIMILAR, _MARGIN = 0.68, 0.04  # a match looks this alike, and this much more so than the next best
 _EPIPOLAR = 1.5  # pixels of a `View`
-_SPAN, _SHORT_SPAN, _LONG_DRIVE = 16, 10, 4000  # keyframes; the solver's memory grows with the length of tracks
+_SPAN, _SHORT_SPAN, LONG_DRIVE = 16, 10, 4000  # keyframes; the solver's memory grows with the length of tracks
 _GRID, _A_CELL = 3, 12  # a keyframe keeps the longest few tracks in each cell of its image
 
 
@@ -81,7 +81,7 @@ def follow(
     groups = connected_components(coo_matrix((np.ones(len(links), bool), links.T), (count, count)))[1]
     linked = np.flatnonzero(np.bincount(groups)[groups] > 1)
     keyframes, keypoints = np.divmod(linked, KEYPOINTS)
-    tracks = _cut(groups[linked].astype(np.int64), _SPAN if len(views) < _LONG_DRIVE else _SHORT_SPAN)
+    tracks = _cut(groups[linked].astype(np.int64), _SPAN if len(views) < LONG_DRIVE else _SHORT_SPAN)
     lengths, starts = np.bincount(tracks), np.searchsorted(keyframes, np.arange(len(views) + 1))
     chosen, parts, descriptors = np.zeros(len(lengths), bool), [], []
     for keyframe, view in enumerate(views):
