@@ -27,6 +27,7 @@ from duskloc import Map
 from duskloc.geometry import planar_pose, separation
 from duskloc_ros.convert import make_header, pose_from, pose_message
 from duskloc_ros.harness import wait_for
+from duskloc_ros.poses.correction import HEARTBEAT
 
 
 def test_a_covered_lens_coasts_without_raw_fixes_then_is_lost_and_tf_stops(robot, start, drive):
@@ -79,14 +80,16 @@ def test_a_keyframes_pose_is_never_steered_by(robot, start, cli, survey_folder, 
     assert not corrections
 
 
-def test_the_lock_is_the_one_in_twist_muxs_parameters_and_closes_with_the_node(robot, start, drive):
+def test_the_lock_is_the_one_in_twist_muxs_parameters_and_beats_within_its_timeout(robot, start, drive):
+    """A node's last message can be lost as it ends, so it is the timeout that locks then."""
     parameters = yaml.safe_load((get_package_share_path("duskloc_ros") / "config/twist_mux.yaml").read_text())
-    locks = robot.listen(Bool, parameters["/**"]["ros__parameters"]["locks"]["localization"]["topic"])
-    node = start({"tf_broadcast": False})
+    lock = parameters["/**"]["ros__parameters"]["locks"]["localization"]
+    messages = robot.listen(Bool, lock["topic"])
+    start({"tf_broadcast": False})
+    assert next_of(messages).data
     robot.ask(drive[0])
-    assert not next_of(locks).data
-    node.stop()
-    wait_for(lambda: locks[-1].data)
+    wait_for(lambda: not next_of(messages).data)
+    assert 3 * HEARTBEAT < lock["timeout"] <= 1
 
 
 def test_tf_follows_an_ekf_only_while_the_pose_is_trusted_and_the_two_agree(robot, start, drive):
