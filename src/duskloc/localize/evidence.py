@@ -33,9 +33,12 @@ def weigh(observation: Observation) -> float:
     explained = found @ detail / (detail.sum() + 2)  # and so does structure that the map lacks
     likeness = max(np.sort(observation.similarities)[-20:].mean() - _FAINT, 0)
     needed = _LEAST_SHARE + 1.1 * likeness + _SHARE_A_MISS * max(observation.missing - _MISSED, 0)
-    # Inliers that are bunched, amid structure that the map lacks, are of one object that may stand anywhere.
-    needed += (
-        _SHARE_A_LACK * max(((1 - mapped) * detail) @ (1 - found) - _LACKED, 0) * _ramp(observation.spread, 45, 30)
+    # A flat bunch of inliers, amid structure that the map lacks, is of one picture that may hang anywhere.
+    solidity, lacking = _ramp(observation.thickness, 0.02, 0.04), ((1 - mapped) * detail) @ (1 - found)
+    needed += _SHARE_A_LACK * max(lacking - _LACKED, 0) * _ramp(observation.spread, 45, 30) * (1 - solidity)
+    # Solid things that are recognized from a new side are forgiven for the landmarks that are not.
+    needed -= (
+        _SHARE_A_MARGIN * solidity * _ramp(observation.familiarity, 0.72, 0.58) * _ramp(observation.support, 15, 30)
     )
     surplus = 0.65 * recall + 0.35 * explained - needed
     return float(np.clip(min(MARGIN + surplus / _SHARE_A_MARGIN, observation.support / _CHANCE - 1), 0, CONVINCING))

@@ -100,6 +100,20 @@ class Observation:
         return float(abs(np.linalg.det(np.cov(points.T))) ** 0.25) if len(points) > 3 else 0.0
 
     @property
+    def thickness(self) -> float:
+        """Metres from their plane within which most of the convincing inliers lie."""
+        positions = self.inliers.positions[self.weights > 0.5]
+        if len(positions) <= 3:
+            return 0.0
+        offsets = positions - np.median(positions, axis=0)
+        return float(np.percentile(np.abs(offsets @ np.linalg.eigh(offsets.T @ offsets)[1][:, 0]), 70))
+
+    @property
+    def familiarity(self) -> float:
+        """That of the inliers, as in `Expected`."""
+        return float(np.average(self.expected.familiarity[self.found], weights=self.weights))
+
+    @property
     def missing(self) -> float:
         """Regions with clear detail, in which none of the landmarks was found."""
         return float((self.mapped * self.clear) @ (1 - self.explained))
