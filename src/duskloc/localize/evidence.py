@@ -32,6 +32,8 @@ def weigh(observation: Observation) -> float:
     recall = (found * mapped) @ detail / (mapped @ detail + 2)  # what should be seen and is not counts against it
     explained = found @ detail / (detail.sum() + 2)  # and so does structure that the map lacks
     likeness = max(np.sort(observation.similarities)[-20:].mean() - _FAINT, 0)
+    if not observation.view.clear:  # SIFT and ORB, whose similarities say little about the light
+        likeness = min(likeness, 0.06)
     needed = _LEAST_SHARE + 1.1 * likeness + _SHARE_A_MISS * max(observation.missing - _MISSED, 0)
     # A flat bunch of inliers, amid structure that the map lacks, is of one picture that may hang anywhere.
     solidity, lacking = _ramp(observation.thickness, 0.02, 0.04), ((1 - mapped) * detail) @ (1 - found)

@@ -30,6 +30,8 @@ def find_jumps(given: Pose, solved: Pose, deviations: np.ndarray, odometry: Pose
     # Images alone can mistake a turn, and are outvoted where odometry took the same step as the given poses.
     apart = unrolled(given, odometry)
     limits[np.isnan(apart[:, 1]), 1] = np.inf
+    # With no odometry, the given poses must show the jump themselves: stairs and shelves lead the images astray.
+    apart[:, 0] = np.where(np.isnan(apart[:, 0]), _kinks(given), apart[:, 0])
     limits[apart < errors / 2] = np.inf
     peaks, jumps = (errors / limits).max(1), list[Jump]()
     for after in reversed(1 + np.flatnonzero(peaks[:-1] > 0.6)):
@@ -40,6 +42,12 @@ def find_jumps(given: Pose, solved: Pose, deviations: np.ndarray, odometry: Pose
         if is_peak and (sizes(step) > limits[after - 1]).any() and not (jumps and _is_drift(step, jumps[0].step)):
             jumps.insert(0, Jump(int(after), step))
     return jumps
+
+
+def _kinks(poses: Pose) -> np.ndarray:
+    """(K - 1,) metres by which each step differs from the mean of the one before it and the one after."""
+    steps = np.pad(np.diff(poses[:, :3, 3], axis=0), ((1, 1), (0, 0)), "reflect")
+    return np.linalg.norm(steps[1:-1] - (steps[:-2] + steps[2:]) / 2, axis=1)
 
 
 def _is_drift(step: np.ndarray, next_jump: np.ndarray) -> bool:
