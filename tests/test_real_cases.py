@@ -46,3 +46,8 @@ def test_an_infrared_query_is_placed_in_a_colour_map(data, tmp_path):
     map_ = build_map(recorded(data, "infrared", "map"), tmp_path / "map", SINGLE)
     result = localize(map_, SINGLE, list(recorded(data, "infrared", "query")))[1]
     assert result.wrong == 0 and result.fine >= 92 and result.median_cm < 3
+
+
+def test_a_poster_seen_edge_on_gives_no_pose_that_has_swung_about_it(albert):
+    map_, query = albert
+    assert localize(map_, SINGLE, query[143:149] + query[667:671])[1].wrong == 0

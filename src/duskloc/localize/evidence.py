@@ -36,7 +36,7 @@ def weigh(observation: Observation) -> float:
         likeness = min(likeness, 0.06)
     needed = _LEAST_SHARE + 1.1 * likeness + _SHARE_A_MISS * max(observation.missing - _MISSED, 0)
     # A flat bunch of inliers, amid structure that the map lacks, is of one picture that may hang anywhere.
-    solidity, lacking = _ramp(observation.thickness, 0.02, 0.04), ((1 - mapped) * detail) @ (1 - found)
+    solidity, lacking = _ramp(observation.thickness, 0.06, 0.1), ((1 - mapped) * detail) @ (1 - found)
     needed += _SHARE_A_LACK * max(lacking - _LACKED, 0) * _ramp(observation.spread, 45, 30) * (1 - solidity)
     # Solid things that are recognized from a new side are forgiven for the landmarks that are not.
     needed -= (
