@@ -19,7 +19,7 @@ import numpy as np
 
 from duskloc import Config, Features, Map, Pipeline, load_config, sim
 from duskloc.mapping import build_map
-from duskloc.runtime import limit_threads
+from duskloc.process.runtime import limit_threads
 from duskloc.score import USABLE, is_wrong, pose_errors, within
 from duskloc.sequences import write_tum
 from duskloc.types import Sample

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from duskloc.textfiles import read_text
+from duskloc.files.textfiles import read_text
 
 
 class Level(NamedTuple):

@@ -14,7 +14,7 @@ import numpy as np
 import image_quality as quality
 from duskloc import Frame, load_config
 from duskloc.enhance import make_enhancer
-from duskloc.runtime import limit_threads
+from duskloc.process.runtime import limit_threads
 
 METHODS = {
     "Input": {"method": "none"},

@@ -15,7 +15,7 @@ from duskloc import Features, Fix, Map, Pipeline, load_config, sim
 from duskloc.geometry import Pose, planar_pose, separation
 from duskloc.localize.papers.vlmsf import VlmsfLocator, hash_similarity, histogram_similarity
 from duskloc.mapping import build_map
-from duskloc.progress import track
+from duskloc.process.progress import track
 from duskloc.score import FINE, is_wrong, within
 
 STEP, HEADINGS, QUERIES = np.array([1.3, 1.5]), 12, 180

@@ -14,13 +14,13 @@ from scipy.spatial.transform import Rotation
 
 from duskloc import Config, sim
 from duskloc.geometry import gaze_of, invert, planar_pose, separation, transform
+from duskloc.keypoints.matching import stored_descriptors
+from duskloc.keypoints.view import View
 from duskloc.mapping.solve import Drive, solve
 from duskloc.maps.lazy import Lazy
-from duskloc.matching import stored_descriptors
-from duskloc.runtime import limit_threads
+from duskloc.process.runtime import limit_threads
 from duskloc.sim.recording import Odometer
 from duskloc.types import Features
-from duskloc.view import View
 
 CAMERA = sim.pinhole(480, 360)
 BLOCK, STEP, POINTS = 10.0, 0.2, 500  # metres between crossings and between keyframes; points of a corridor

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from duskloc.runtime import limit_threads
+from duskloc.process.runtime import limit_threads
 from timing import commands, frames, large, nodes
 from timing.bench import Bench
 

@@ -6,7 +6,7 @@ import pytest
 from duskloc import Frame, load_config, sim
 from duskloc.features import Extractor
 from duskloc.geometry import pose_from_tum, separation
-from duskloc.matching import unit_descriptors
+from duskloc.keypoints.matching import unit_descriptors
 from duskloc.sequences import write_tum
 
 pytestmark = pytest.mark.parametrize("method", ["sift", "orb"])

@@ -123,7 +123,9 @@ def test_the_parameter_reference_is_current() -> None:
 
 
 def test_bars_show_on_a_terminal_and_give_the_cursor_back() -> None:
-    script = "from duskloc.progress import track; print([list(track('ab', 'Inner')) for _ in track('xy', 'Outer')])"
+    script = (
+        "from duskloc.process.progress import track; print([list(track('ab', 'Inner')) for _ in track('xy', 'Outer')])"
+    )
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     with subprocess.Popen(

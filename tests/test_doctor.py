@@ -34,7 +34,7 @@ def test_every_check_runs_after_one_fails(cli, monkeypatch, tmp_path):
 
 
 AS_A_GPU_BUILD = """
-import duskloc.runtime, onnxruntime
+import duskloc.process.runtime, onnxruntime
 from duskloc.cli.doctor import _gpu
 onnxruntime.get_available_providers, onnxruntime.cuda_version = lambda: ["CUDAExecutionProvider"], "13.0"
 print(_gpu())

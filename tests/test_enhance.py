@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 from duskloc import Frame, load_config, sim
 from duskloc.enhance import Enhancer, make_enhancer
-from duskloc.images import to_grey
+from duskloc.files.images import to_grey
 
 METHODS = ["gain", "nealmf", "transformer"]
 

@@ -8,12 +8,12 @@ import pytest
 from duskloc import Camera, Features
 from duskloc.config.localize import LocalizeConfig
 from duskloc.geometry import advance, deviations, difference, invert, planar_pose, separation, transform
+from duskloc.keypoints.matching import stored_descriptors
+from duskloc.keypoints.view import View
 from duskloc.localize.filter import Filter
 from duskloc.localize.odometry import Odometry
 from duskloc.localize.visual_odometry import Tracks
-from duskloc.matching import stored_descriptors
 from duskloc.sim import MOUNTING
-from duskloc.view import View
 
 CAMERA = Camera(320, 240, 230, 230, 160, 120)
 STEP, SECONDS = planar_pose(0.1, 0, 0.02), 0.2

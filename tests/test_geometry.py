@@ -5,8 +5,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from duskloc import geometry
+from duskloc.keypoints.matching import mutual, rolled, similar_pairs, stored_descriptors, unit_descriptors
 from duskloc.localize.pnp import Correspondences, information, linearize, project, ransac, refine
-from duskloc.matching import mutual, rolled, similar_pairs, stored_descriptors, unit_descriptors
 
 pytestmark = pytest.mark.parametrize("seed", range(10))
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from duskloc import images
 from duskloc.errors import DusklocError
+from duskloc.files import images
 from recorded import RAW_ENCODINGS, encode
 
 RAMPS = np.dstack([*np.mgrid[40:88, 150:214], np.full((48, 64), 110)]).astype(np.uint8)  # unlike in each channel

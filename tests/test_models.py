@@ -13,7 +13,7 @@ from duskloc import load_config, sim
 from duskloc.config.runtime import RuntimeConfig
 from duskloc.features.vgg import Vgg
 from duskloc.models import MODELS, download, model_path, vgg16
-from duskloc.runtime import Network
+from duskloc.process.runtime import Network
 
 
 @pytest.fixture

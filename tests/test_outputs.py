@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from duskloc.errors import DusklocError
-from duskloc.outputs import Inputs, Output, is_poses, write_together
+from duskloc.files.outputs import Inputs, Output, is_poses, write_together
 from duskloc.sequences import open_sequence, write_bag, write_tum
 from duskloc.sequences.poses import tum_line
 from recorded import tiny_survey, write_video

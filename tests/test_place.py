@@ -10,7 +10,7 @@ from duskloc import DusklocError, Frame, Pipeline, State, load_config, open_sequ
 from duskloc.geometry import planar_pose, separation
 from duskloc.mapping import build_map
 from duskloc.models import MODELS, model_path
-from duskloc.runtime import Network
+from duskloc.process.runtime import Network
 
 
 def uncalibrated(samples):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from duskloc.startup import NO_TELEMETRY
+from duskloc.process.startup import NO_TELEMETRY
 
 STAND_IN = """
 import os
@@ -24,7 +24,7 @@ def run(script, folder):
 
 
 def test_onnx_runtime_is_told_before_it_loads(tmp_path):
-    ended = run("import duskloc.runtime", tmp_path)
+    ended = run("import duskloc.process.runtime", tmp_path)
     assert (ended.stdout, ended.stderr) == ("loaded with 1\n", "")
 
 

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 import pytest
 
-from duskloc import Camera, Frame, Map, Pipeline, images, load_config, sim
+from duskloc import Camera, Frame, Map, Pipeline, load_config, sim
 from duskloc.calibration import Calibration
+from duskloc.files import images
 from duskloc.score import pose_errors
 from recorded import FORMS, RAW_ENCODINGS, encode
 

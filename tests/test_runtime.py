@@ -10,11 +10,12 @@ import onnx
 import onnxruntime
 import pytest
 
-from duskloc import DusklocError, load_config, runtime, sim
+from duskloc import DusklocError, load_config, sim
 from duskloc.config.runtime import RuntimeConfig
 from duskloc.enhance import make_enhancer
 from duskloc.features import Extractor
 from duskloc.models import model_path
+from duskloc.process import runtime
 
 MODEL = model_path("enhancer")
 without_gpu = pytest.mark.skipif(onnxruntime.get_device() != "CPU", reason="ONNX Runtime has a GPU")
@@ -82,7 +83,7 @@ import json, sys, time
 import cv2, numpy as np, threadpoolctl
 from duskloc import Frame, load_config
 from duskloc.enhance import make_enhancer
-from duskloc.runtime import limit_threads
+from duskloc.process.runtime import limit_threads
 
 count = int(sys.argv[1])
 limit_threads(count)

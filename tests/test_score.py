@@ -6,10 +6,10 @@ import pytest
 
 from duskloc import Map, Pipeline, sim
 from duskloc.geometry import planar_pose
+from duskloc.keypoints.view import View
 from duskloc.localize.evidence import Comparison, contradiction, weigh
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.score import CONVINCING, MARGIN, PROVEN, Score, leads
-from duskloc.view import View
 
 FITS = (CONVINCING,)
 

@@ -11,6 +11,7 @@ from duskloc import Config, DusklocError, Map, load_config, sim
 from duskloc.calibration import Calibration, write_calibration
 from duskloc.features import Extractor
 from duskloc.geometry import advance, interpolate, invert, planar_pose, separation
+from duskloc.keypoints.view import View
 from duskloc.localize import Localizer
 from duskloc.mapping.solve import Drive, solve, write_solution
 from duskloc.mapping.solve.graph import close_loops
@@ -20,7 +21,6 @@ from duskloc.monitor import CalibrationMonitor
 from duskloc.score import stack_poses
 from duskloc.sequences import open_sequence, write_tum
 from duskloc.sequences.poses import mounting_pose, read_trajectory
-from duskloc.view import View
 
 CONFIG = Config()
 CROOKED = advance(np.eye(4), np.array([0.02, 0, -0.03, *np.radians([-1.5, 2, 0])]))

@@ -8,8 +8,8 @@ import pytest
 
 from duskloc import Frame, Map, Pipeline, load_config, sim
 from duskloc.enhance import Enhancer
+from duskloc.files.images import to_grey
 from duskloc.geometry import planar_pose, separation
-from duskloc.images import to_grey
 from duskloc.sim import faults
 
 CAMERA = sim.pinhole(320, 240)

@@ -7,11 +7,11 @@ import pytest
 
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
+from duskloc.files.textfiles import MAX_TABLE_BYTES
 from duskloc.geometry import BODY_FROM_OPTICAL, planar_pose
 from duskloc.sequences import open_sequence
 from duskloc.sequences.poses import mounting_values, read_trajectory
 from duskloc.sequences.table import format_stamp, read_table
-from duskloc.textfiles import MAX_TABLE_BYTES
 from recorded import tiny_survey, write_images
 
 CLEAN = "image,x,y,yaw\nview0.png,1.5,-2,0\nview1.png,0.25,3,1.570796327\n"

@@ -6,7 +6,7 @@ import pytest
 
 from duskloc import Frame, load_config
 from duskloc.features import Extractor
-from duskloc.matching import mutual, similar_pairs, unit_descriptors
+from duskloc.keypoints.matching import mutual, similar_pairs, unit_descriptors
 
 torch = pytest.importorskip("torch")
 
@@ -14,7 +14,7 @@ QUICK = ("--place-steps", 1, "--pairs", 1, "--device", "cpu")
 
 
 def test_training_resumes_and_exports_what_torch_computes(cli, survey_folder, tmp_path):
-    from duskloc.runtime import Network
+    from duskloc.process.runtime import Network
     from duskloc.train.features.network import DuskNet
 
     cli("train", "features", survey_folder / "rgb", "--out", tmp_path, "--steps", 2, *QUICK)

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from duskloc.startup import switch_off_telemetry
+from duskloc.process.startup import switch_off_telemetry
 
 if TYPE_CHECKING:
     from duskloc.camera import Camera

@@ -9,8 +9,8 @@ import numpy as np
 
 from duskloc.camera import COEFFICIENTS, Camera
 from duskloc.errors import DusklocError
+from duskloc.files.textfiles import read_yaml
 from duskloc.geometry import Pose, make_pose
-from duskloc.textfiles import read_yaml
 
 _MODEL_NAMES = {  # as Kalibr, EuRoC and camera drivers spell them
     "": "plumb_bob",

@@ -11,7 +11,7 @@ from duskloc.features import Extractor
 from duskloc.geometry import Pose
 from duskloc.localize import Localizer
 from duskloc.maps import Map
-from duskloc.runtime import limit_threads
+from duskloc.process.runtime import limit_threads
 from duskloc.types import Estimate, Frame
 
 _LAST_ROW = np.array([0.0, 0, 0, 1])

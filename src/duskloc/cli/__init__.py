@@ -22,7 +22,7 @@ from typing import Any, NoReturn
 
 import duskloc
 from duskloc.errors import DusklocError
-from duskloc.startup import prepare_process
+from duskloc.process.startup import prepare_process
 
 COMMANDS = {
     "demo": "Map a rendered building in the light, then find the way through it in the dark.",

@@ -40,10 +40,10 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     from duskloc import sim
     from duskloc.evaluate.run import localize_sequence, tum_text
+    from duskloc.files.outputs import Output, is_poses, marked
     from duskloc.mapping import build_map
-    from duskloc.outputs import Output, is_poses, marked
     from duskloc.pipeline import Pipeline
-    from duskloc.progress import track
+    from duskloc.process.progress import track
     from duskloc.score import score
     from duskloc.sequences import open_sequence, write_bag
     from duskloc.sim.picture import draw_demo, look_inside

@@ -62,7 +62,7 @@ def _libraries() -> str:
 
 def _gpu() -> str:
     """A driver runs what was built for its own major version of CUDA, or for an earlier one."""
-    import duskloc.runtime  # noqa: F401  it must be the first to load ONNX Runtime
+    import duskloc.process.runtime  # noqa: F401  it must be the first to load ONNX Runtime
 
     runtime, offered = import_module("onnxruntime"), _cuda_of_driver()
     if "CUDAExecutionProvider" not in runtime.get_available_providers():
@@ -91,7 +91,7 @@ def _inference() -> str:
 
     from duskloc.config import Config
     from duskloc.features import Extractor
-    from duskloc.runtime import collision, devices_in_use
+    from duskloc.process.runtime import collision, devices_in_use
     from duskloc.types import Frame
 
     if remedy := collision():

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from duskloc.cli.options import add_config_options, inputs_of, resolve_config
 from duskloc.errors import DusklocError
-from duskloc.outputs import Inputs, Output
-from duskloc.progress import track
+from duskloc.files.outputs import Inputs, Output
+from duskloc.process.progress import track
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,8 +30,8 @@ def run(args: Namespace) -> None:
     import numpy as np
 
     from duskloc.enhance import make_enhancer
-    from duskloc.images import read_upright, to_uint8
-    from duskloc.runtime import limit_threads
+    from duskloc.files.images import read_upright, to_uint8
+    from duskloc.process.runtime import limit_threads
     from duskloc.types import Frame
 
     has_method = resolve_config(args).enhance.method != "none"
@@ -58,7 +58,7 @@ def run(args: Namespace) -> None:
 
 def _targets(source: Path, target: Path) -> dict[Path, Path]:
     """Where each image goes."""
-    from duskloc.images import IMAGE_SUFFIXES
+    from duskloc.files.images import IMAGE_SUFFIXES
 
     if not source.exists():
         raise DusklocError(f"{source} does not exist")
@@ -93,7 +93,7 @@ def _output(target: Path, originals: Inputs, overwrite: bool) -> Output:
 def _encode(image: "np.ndarray", target: Path) -> bytes:
     import cv2
 
-    from duskloc.images import to_uint8
+    from duskloc.files.images import to_uint8
 
     if target.suffix.lower() not in (".png", ".tif", ".tiff", ".pgm", ".ppm"):
         image = to_uint8(image)

@@ -9,7 +9,7 @@ from typing import Any
 from duskloc.cli.localize import add_inputs
 from duskloc.cli.options import add_config_options, inputs_of, resolve_config
 from duskloc.config import PRESETS, Config, load_config
-from duskloc.outputs import Output, is_poses, marked, write_together
+from duskloc.files.outputs import Output, is_poses, marked, write_together
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from duskloc.cli.options import add_config_options, inputs_of, resolve_config
-from duskloc.outputs import Output, is_poses
+from duskloc.files.outputs import Output, is_poses
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from duskloc.cli.options import add_config_options, inputs_of, resolve_config
 from duskloc.config import Config
 from duskloc.errors import DusklocError
-from duskloc.outputs import Output
+from duskloc.files.outputs import Output
 
 if TYPE_CHECKING:
     from duskloc.maps import Map

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from duskloc.files.outputs import Inputs, Output, marked
 from duskloc.models import MODELS, cached, export, model_file
-from duskloc.outputs import Inputs, Output, marked
 
 VGG16 = marked(rb"\x12\x05vgg16")  # the name of its graph
 

@@ -11,8 +11,8 @@ from pydantic.fields import FieldInfo
 from duskloc.config import PRESETS, Config, Settings, load_config
 from duskloc.config.section import parameters
 from duskloc.errors import DusklocError
-from duskloc.outputs import Inputs
-from duskloc.textfiles import load_yaml
+from duskloc.files.outputs import Inputs
+from duskloc.files.textfiles import load_yaml
 
 Model = TypeVar("Model", bound=BaseModel)
 

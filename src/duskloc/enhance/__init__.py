@@ -11,8 +11,8 @@ from duskloc.config import Config
 from duskloc.enhance import gain, nealmf, transformer
 from duskloc.enhance.noise import binning, exposures_wanted
 from duskloc.enhance.stack import Stack
+from duskloc.files.images import to_grey, to_uint8
 from duskloc.geometry import Pose
-from duskloc.images import to_grey, to_uint8
 from duskloc.types import Frame
 
 _DARK, _LIGHT = 2.0, 1.4  # exposures wanted, above which stacking begins and below which it ends

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from duskloc.images import to_grey
+from duskloc.files.images import to_grey
 
 ROWS, COLUMNS = 15, 20  # of the patches in the sample
 PIXELS = 320 * 240  # about as many as the extractor looks at

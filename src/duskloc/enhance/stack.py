@@ -7,8 +7,8 @@ import numpy as np
 
 from duskloc.enhance.flow import Flow, Step
 from duskloc.enhance.noise import binning
+from duskloc.files.images import to_grey
 from duskloc.geometry import Pose, difference, invert
-from duskloc.images import to_grey
 from duskloc.types import Frame
 
 FEWEST = 1.5  # exposures: a stack of fewer is not worth its resampling

@@ -8,9 +8,9 @@ import numpy as np
 
 from duskloc.config import Config
 from duskloc.errors import DusklocError
-from duskloc.images import to_grey
+from duskloc.files.images import to_grey
 from duskloc.models import model_path
-from duskloc.runtime import Network
+from duskloc.process.runtime import Network
 
 NOISY_STOPS = 4.5  # of gain, at which `enhance.denoising` applies in full
 MOST_PIXELS = 2**21  # in one run of the graph, which takes some 60 bytes for each

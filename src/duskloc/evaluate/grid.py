@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from duskloc.errors import DusklocError
-from duskloc.images import read_image, to_grey, to_uint8
-from duskloc.textfiles import read_yaml
+from duskloc.files.images import read_image, to_grey, to_uint8
+from duskloc.files.textfiles import read_yaml
 
 
 @dataclass(frozen=True, eq=False)

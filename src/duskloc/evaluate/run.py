@@ -12,7 +12,7 @@ from duskloc.geometry import Pose, invert
 from duskloc.maps import Map
 from duskloc.monitor import CalibrationMonitor
 from duskloc.pipeline import Pipeline
-from duskloc.progress import track
+from duskloc.process.progress import track
 from duskloc.score import pose_errors
 from duskloc.sequences import Sequence
 from duskloc.sequences.poses import tum_line

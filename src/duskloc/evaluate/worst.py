@@ -9,8 +9,8 @@ import numpy as np
 from duskloc.errors import DusklocError
 from duskloc.evaluate.run import Result, Run
 from duskloc.evaluate.summary import gaps
+from duskloc.files.images import to_uint8
 from duskloc.geometry import separation
-from duskloc.images import to_uint8
 from duskloc.score import WRONG
 from duskloc.sequences import Sequence
 

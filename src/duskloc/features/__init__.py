@@ -6,7 +6,7 @@ from importlib import import_module
 import numpy as np
 
 from duskloc.config import Config
-from duskloc.images import read_image, to_grey
+from duskloc.files.images import read_image, to_grey
 from duskloc.types import Features, Frame
 
 _CLASSES = {"dusknet": "DuskNet", "sift": "Sift", "orb": "Orb", "vlmsf": "Vlmsf", "dinov2": "Dinov2"}

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from duskloc.features.vlad import aggregate
-from duskloc.images import to_grey
-from duskloc.matching import unit_descriptors
+from duskloc.files.images import to_grey
+from duskloc.keypoints.matching import unit_descriptors
 from duskloc.types import Features, Frame
 
 SMALLEST_SIDE = 32

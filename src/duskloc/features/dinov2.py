@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from duskloc.config import Config
-from duskloc.matching import stored_descriptors
+from duskloc.keypoints.matching import stored_descriptors
 from duskloc.models import model_path
-from duskloc.runtime import Network
+from duskloc.process.runtime import Network
 from duskloc.types import Features, Frame
 
 PATCH, PATCHES = 14, 300  # a patch's side in pixels, and about how many a frame is reduced to

@@ -5,10 +5,10 @@ import numpy as np
 
 from duskloc.config import Config
 from duskloc.features.contrast import normalize_contrast
-from duskloc.images import to_grey
-from duskloc.matching import stored_descriptors
+from duskloc.files.images import to_grey
+from duskloc.keypoints.matching import stored_descriptors
 from duskloc.models import model_path
-from duskloc.runtime import Network
+from duskloc.process.runtime import Network
 from duskloc.types import Features, Frame
 
 # Frames are reduced to about this focal length, so that the same scene looks the same size through any lens,

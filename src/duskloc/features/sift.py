@@ -6,7 +6,7 @@ import numpy as np
 from duskloc.config import Config
 from duskloc.features.classic import binned, make_features, strongest
 from duskloc.features.contrast import normalize_contrast
-from duskloc.matching import stored_descriptors
+from duskloc.keypoints.matching import stored_descriptors
 from duskloc.types import Features, Frame
 
 PIXELS = 320 * 240

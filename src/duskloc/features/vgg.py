@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.models import model_path
-from duskloc.runtime import Network
+from duskloc.process.runtime import Network
 
 SIDE = 224
 CHANNELS, CELLS = 512, SIDE // 16

@@ -7,7 +7,7 @@ from duskloc.features.histogram import histogram
 from duskloc.features.orb import Orb
 from duskloc.features.phash import perceptual_hash
 from duskloc.features.vgg import Vgg
-from duskloc.images import to_grey, to_uint8
+from duskloc.files.images import to_grey, to_uint8
 from duskloc.types import Features, Frame
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from duskloc.geometry import Pose, invert, separation
+from duskloc.keypoints.view import View
 from duskloc.types import Features, Refusal
-from duskloc.view import View
 
 _FEWEST_KEYPOINTS = 12
 _STILL, _STILL_SPEED = (0.01, np.radians(0.3)), 0.05  # metres and radians; metres and radians a second

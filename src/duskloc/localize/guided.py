@@ -7,11 +7,11 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from duskloc.geometry import Pose, roll_of, stance_of
+from duskloc.keypoints.matching import Matches, mutual, similar_pairs, unit_descriptors
+from duskloc.keypoints.view import View
 from duskloc.localize.observation import Expected, Observation
 from duskloc.localize.pnp import INLIER, Correspondences, Prior, consensus, project, ransac, refine
 from duskloc.maps import Map
-from duskloc.matching import Matches, mutual, similar_pairs, unit_descriptors
-from duskloc.view import View
 
 _SIMILAR = 0.5
 _KEYFRAMES = 24

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from duskloc.geometry import Pose, deviations, separation
+from duskloc.keypoints.view import View
 from duskloc.localize.evidence import contradiction, weigh
 from duskloc.localize.filter import Filter
 from duskloc.localize.guided import GuidedMatcher
@@ -15,7 +16,6 @@ from duskloc.localize.odometry import Motion
 from duskloc.localize.score import MARGIN, Score
 from duskloc.localize.visual_odometry import Tracks, is_unmoved
 from duskloc.transforms import SECOND
-from duskloc.view import View
 
 TELLING, _CREDIBLE = 0.5, 0.7  # weights of a view
 _NARROWEST, _WIDEST = 6.0, 30.0  # pixels around a landmark's predicted place

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from duskloc.geometry import Pose, advance, deviations
+from duskloc.keypoints.view import View
 from duskloc.localize.pnp import Correspondences, information, linearize
 from duskloc.types import Fix
-from duskloc.view import View
 
 _CELL, _REGION = 12, 32  # pixels of a `View`
 _DOUBTFUL, _CERTAIN = 0.55, 0.8  # descriptor similarities that count for nothing, and in full

@@ -7,6 +7,8 @@ import numpy as np
 
 from duskloc.camera import Camera
 from duskloc.geometry import Pose, deviations, invert, roll_of, separation, stance_of
+from duskloc.keypoints.matching import mutual, similar_pairs, unit_descriptors
+from duskloc.keypoints.view import View
 from duskloc.localize.evidence import weigh
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.observation import Observation
@@ -14,9 +16,7 @@ from duskloc.localize.pnp import INLIER, Correspondences, consensus, project
 from duskloc.localize.retrieval import Retrieval
 from duskloc.localize.score import CONVINCING, MARGIN
 from duskloc.maps import Map
-from duskloc.matching import mutual, similar_pairs, unit_descriptors
 from duskloc.types import Features
-from duskloc.view import View
 
 _DEEPER = 5  # times as many keyframes are retrieved as are looked at for an easy view
 _DISTINCT = 0.9  # in stance: keyframes that are nearer to each other show one place

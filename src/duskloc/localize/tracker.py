@@ -4,6 +4,7 @@ import numpy as np
 
 from duskloc.config.localize import LocalizeConfig
 from duskloc.geometry import Pose, deviations, invert, move_covariance
+from duskloc.keypoints.view import View
 from duskloc.localize.cameras import Cameras
 from duskloc.localize.evidence import weigh
 from duskloc.localize.filter import Filter
@@ -16,7 +17,6 @@ from duskloc.localize.score import MARGIN, PROVEN, Score, leads
 from duskloc.maps import Map
 from duskloc.transforms import SECOND
 from duskloc.types import Estimate, Features, Refusal, State
-from duskloc.view import View
 
 _BUDGET = 900  # landmarks looked for; twice as many to tell twins apart
 _SURPRISE = 4.0  # more regions without their landmarks than at the last search call for another

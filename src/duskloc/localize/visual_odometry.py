@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 
 from duskloc.geometry import Pose
-from duskloc.matching import mutual, similar_pairs
-from duskloc.view import View
+from duskloc.keypoints.matching import mutual, similar_pairs
+from duskloc.keypoints.view import View
 
 _KEYPOINTS, _SIMILAR = 400, 0.7
 _NEAREST = 0.25  # metres

@@ -10,6 +10,7 @@ from scipy.spatial import cKDTree
 
 from duskloc.config import Config
 from duskloc.errors import DusklocError
+from duskloc.files.outputs import Inputs
 from duskloc.geometry import stance_of
 from duskloc.mapping.build import changing
 from duskloc.mapping.changes import changed_places
@@ -25,9 +26,8 @@ from duskloc.maps import Map
 from duskloc.maps.manifest import MAX_KEYFRAMES, ChangedPlace, Run
 from duskloc.maps.verdicts import VERDICTS, Verdicts
 from duskloc.maps.writer import NO_INPUTS, commit, free_name, stage_arrays, stage_run
-from duskloc.outputs import Inputs
 from duskloc.pipeline import Pipeline
-from duskloc.progress import track
+from duskloc.process.progress import track
 from duskloc.types import Sample, State
 
 log = logging.getLogger(__name__)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from duskloc.geometry import roll_of
+from duskloc.keypoints.matching import stored_descriptors
+from duskloc.keypoints.view import View
 from duskloc.mapping.epipolar import guided_matches
 from duskloc.mapping.parallel import in_parallel
 from duskloc.mapping.sightings import Sightings
 from duskloc.mapping.triangulate import find_tracks, renumber, sum_by, triangulate
 from duskloc.maps.landmarks import FULL_SIDE
-from duskloc.matching import stored_descriptors
-from duskloc.view import View
 
 _TOLERANCE = 2.0  # pixels of a `View`
 _LONE_KEYPOINTS = 250  # with a depth, one sighting makes a landmark, for so many of a keyframe's strongest

@@ -9,6 +9,7 @@ import numpy as np
 
 from duskloc.config import Config
 from duskloc.errors import DusklocError, as_path
+from duskloc.files.outputs import Inputs
 from duskloc.mapping.describe import Keyframes
 from duskloc.mapping.keyframes import select_keyframes
 from duskloc.mapping.landmarks import require_enough
@@ -17,7 +18,6 @@ from duskloc.maps import Map
 from duskloc.maps.manifest import Manifest, Run, identity_of, settings_of
 from duskloc.maps.reader import MapReader
 from duskloc.maps.writer import NO_INPUTS, claim, commit, free_name, stage_run
-from duskloc.outputs import Inputs
 from duskloc.types import Sample
 
 log = logging.getLogger(__name__)

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from scipy.spatial import cKDTree
 
+from duskloc.files.images import to_grey
 from duskloc.geometry import Pose, invert, roll_of, stance_of, transform
-from duskloc.images import to_grey
+from duskloc.keypoints.matching import unit_descriptors
+from duskloc.keypoints.view import View
 from duskloc.maps import Map
 from duskloc.maps.landmarks import FULL_SIDE
 from duskloc.maps.survey import shown_pixels
-from duskloc.matching import unit_descriptors
-from duskloc.view import View
 
 _KEYFRAMES, _CLOSE = 16, 0.8  # those whose landmarks are looked for; in stance, those that prove them unobstructed
 _RADIUS, _SIMILAR = 4.0, 0.6  # pixels of a `View`, and cosine

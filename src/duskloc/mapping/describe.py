@@ -19,6 +19,7 @@ from duskloc.enhance import make_enhancer
 from duskloc.errors import DusklocError, require_type
 from duskloc.features import Extractor
 from duskloc.geometry import Pose
+from duskloc.keypoints.view import View
 from duskloc.mapping.fixed import FixedPoints
 from duskloc.mapping.keyframes import PosedFrame, too_many_keyframes, uncalibrated
 from duskloc.mapping.parallel import for_one_thread, in_parallel
@@ -27,10 +28,9 @@ from duskloc.maps.lazy import Lazy
 from duskloc.maps.manifest import MAX_KEYFRAMES
 from duskloc.maps.spool import Spool
 from duskloc.maps.survey import Rig, Survey, pack
-from duskloc.progress import track
+from duskloc.process.progress import track
 from duskloc.score import stack_poses
 from duskloc.types import Features, Frame
-from duskloc.view import View
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from duskloc.geometry import Pose, invert, skew
-from duskloc.matching import Matches, mutual, similar_pairs
-from duskloc.view import View
+from duskloc.keypoints.matching import Matches, mutual, similar_pairs
+from duskloc.keypoints.view import View
 
 _SIMILAR, _UNMISTAKABLE = 0.68, 0.8
 _NEAREST_SCENE = 0.3  # metres

@@ -11,10 +11,10 @@ import numpy as np
 
 from duskloc.config import Config
 from duskloc.errors import DusklocError, require_type
+from duskloc.files.images import to_grey
 from duskloc.geometry import Pose, separation
-from duskloc.images import to_grey
 from duskloc.maps.manifest import MAX_KEYFRAMES
-from duskloc.progress import track
+from duskloc.process.progress import track
 from duskloc.sequences import Sequence
 from duskloc.sequences.companions import TRUTH_FILE
 from duskloc.types import Frame, Sample

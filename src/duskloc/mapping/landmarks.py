@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from duskloc.errors import DusklocError
+from duskloc.keypoints.view import View
 from duskloc.mapping.block import Block, map_block
 from duskloc.mapping.partners import choose_partners, split_into_blocks
 from duskloc.maps import Landmarks
 from duskloc.maps.spool import Spool
-from duskloc.progress import track
-from duskloc.view import View
+from duskloc.process.progress import track
 
 FEWEST_A_KEYFRAME = 25
 BYTES_A_KEYFRAME = 53_000  # with its image and its place descriptor, that is under 100 KB

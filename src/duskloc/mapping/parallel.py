@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from duskloc.config import Config
-from duskloc.runtime import limit_threads
+from duskloc.process.runtime import limit_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from duskloc.files.outputs import marked
 from duskloc.mapping.selftest import SelfTest, evenly, weak_places
 from duskloc.maps import Landmarks, Map
-from duskloc.outputs import marked
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

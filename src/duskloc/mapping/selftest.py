@@ -17,7 +17,7 @@ from duskloc.mapping.passes import Passes
 from duskloc.mapping.prune import with_keyframes
 from duskloc.maps import Map
 from duskloc.maps.index import PlaceIndex
-from duskloc.progress import track
+from duskloc.process.progress import track
 from duskloc.score import FINE, WRONG, is_wrong, within
 from duskloc.types import Estimate, Features
 

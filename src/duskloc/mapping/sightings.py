@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 import cv2
 import numpy as np
 
-from duskloc.view import View
+from duskloc.keypoints.view import View
 
 _DEPTH_EDGE = 0.06  # relative change of depth within 3×3 pixels that marks an object's outline
 

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import coo_matrix, csr_matrix
 from scipy.sparse.csgraph import connected_components
 
+from duskloc.keypoints.matching import best_of_each
 from duskloc.mapping.sightings import Sightings
-from duskloc.matching import best_of_each
 
 _ROUNDS, _GUESSES = 4, 3
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from duskloc.config import Config, load_config
 from duskloc.errors import DusklocError
-from duskloc.images import check_size
+from duskloc.files.images import check_size
 from duskloc.maps import paged
 from duskloc.maps.appearance import Appearance
 from duskloc.maps.landmarks import Landmarks

@@ -10,7 +10,7 @@ import numpy as np
 
 from duskloc.camera import Camera
 from duskloc.errors import DusklocError
-from duskloc.images import decode_compressed, to_grey, to_uint8
+from duskloc.files.images import decode_compressed, to_grey, to_uint8
 from duskloc.maps.lazy import Lazy
 from duskloc.types import Frame
 

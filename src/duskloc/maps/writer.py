@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from duskloc.errors import DusklocError
+from duskloc.files.outputs import Inputs
 from duskloc.maps.manifest import (
     FORMAT,
     MANIFEST,
@@ -35,7 +36,6 @@ from duskloc.maps.map import Map
 from duskloc.maps.paged import Table, checksum
 from duskloc.maps.spool import spool_file
 from duskloc.maps.verdicts import VERDICTS
-from duskloc.outputs import Inputs
 
 NO_INPUTS = Inputs()
 SCRATCH = ".building"

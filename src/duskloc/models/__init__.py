@@ -9,7 +9,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from duskloc.errors import DusklocError
-from duskloc.outputs import Output
+from duskloc.files.outputs import Output
 
 log = logging.getLogger(__name__)
 

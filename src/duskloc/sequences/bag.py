@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from duskloc import images
 from duskloc.calibration import require_one_each
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
+from duskloc.files import images
 from duskloc.sequences import bag_topics
 from duskloc.sequences.bag_calibration import BagCalibration
 from duskloc.sequences.bag_file import BagFile, frame_of, stamp_of

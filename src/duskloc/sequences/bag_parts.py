@@ -11,9 +11,9 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from duskloc.errors import DusklocError
+from duskloc.files.textfiles import read_yaml
 from duskloc.sequences.folders import natural_order
 from duskloc.sequences.salvage.file import zstd
-from duskloc.textfiles import read_yaml
 
 log = logging.getLogger(__name__)
 

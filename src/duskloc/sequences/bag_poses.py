@@ -11,7 +11,7 @@ import numpy as np
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose
-from duskloc.progress import track
+from duskloc.process.progress import track
 from duskloc.sequences.bag_file import ODOMETRY, POSE_TYPES, TF_TYPES, BagFile, frame_of, stamp_of
 from duskloc.sequences.bag_topics import named_topic, only_topic
 from duskloc.sequences.poses import mounting_pose, read_trajectory

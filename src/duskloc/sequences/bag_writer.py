@@ -11,8 +11,8 @@ from rosbags.interfaces import Nodetype, Qos, QosDurability, QosHistory, QosLive
 
 from duskloc.calibration import camera_info_fields
 from duskloc.errors import DusklocError, as_path
+from duskloc.files.images import encoding_of
 from duskloc.geometry import BODY_FROM_OPTICAL, Pose, invert, tum_from_pose
-from duskloc.images import encoding_of
 from duskloc.sequences.bag_file import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, TF_TYPES, message_types
 from duskloc.types import Sample
 

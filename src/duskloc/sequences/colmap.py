@@ -16,12 +16,12 @@ from duskloc.calibration import Calibration
 from duskloc.camera import Camera
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
+from duskloc.files.images import read_image
+from duskloc.files.textfiles import read_text
 from duskloc.geometry import Pose, invert, pose_from_tum
-from duskloc.images import read_image
 from duskloc.sequences.companions import with_companions
 from duskloc.sequences.folders import natural_order, stamps_of
 from duskloc.sequences.sequence import Sequence, Shot
-from duskloc.textfiles import read_text
 
 log = logging.getLogger(__name__)
 

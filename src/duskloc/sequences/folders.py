@@ -14,13 +14,13 @@ from duskloc.calibration import Calibration
 from duskloc.camera import Camera
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
+from duskloc.files.images import IMAGE_SUFFIXES, read_image
+from duskloc.files.textfiles import read_yaml
 from duskloc.geometry import pose_from_tum
-from duskloc.images import IMAGE_SUFFIXES, read_image
 from duskloc.sequences.companions import CameraPath, with_companions
 from duskloc.sequences.poses import STAMP_NAMES, find_mounting, has_poses, metres_in, read_poses, read_trajectory
 from duskloc.sequences.sequence import Sequence, Shot
 from duskloc.sequences.table import LATEST_STAMP, Table, nanoseconds, read_table, unit_of_time
-from duskloc.textfiles import read_yaml
 from duskloc.transforms import SECOND
 
 log = logging.getLogger(__name__)

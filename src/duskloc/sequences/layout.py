@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from duskloc.images import IMAGE_SUFFIXES
+from duskloc.files.images import IMAGE_SUFFIXES
 
 NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _MARKS = "\t;|,"  # in order of preference: a comma may be a decimal mark

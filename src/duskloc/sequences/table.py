@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from duskloc.errors import DusklocError
+from duskloc.files.textfiles import read_text
 from duskloc.sequences.layout import NUMBER, Layout, find_layout, is_comment, lines_of
-from duskloc.textfiles import read_text
 
 LATEST_STAMP = 2**32 * 10**9  # ROS counts seconds in 32 bits
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}

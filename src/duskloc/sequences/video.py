@@ -13,8 +13,8 @@ import numpy as np
 from duskloc.calibration import Calibration
 from duskloc.config.source import SourceConfig
 from duskloc.errors import DusklocError
-from duskloc.images import check_size
-from duskloc.progress import track
+from duskloc.files.images import check_size
+from duskloc.process.progress import track
 from duskloc.sequences.companions import TRUTH_FILE, CameraPath, find_calibration, with_companions
 from duskloc.sequences.poses import find_mounting
 from duskloc.sequences.sequence import Sequence, Shot, time_shift

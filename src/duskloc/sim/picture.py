@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from duskloc.files.images import to_grey
 from duskloc.geometry import Pose, invert
-from duskloc.images import to_grey
 from duskloc.pipeline import Pipeline
 from duskloc.sim.recording import Recording
 from duskloc.types import Fix, Frame, Sample

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from duskloc.errors import DusklocError
+from duskloc.files.outputs import Inputs, Output, marked
 from duskloc.models import SHIPPED
-from duskloc.outputs import Inputs, Output, marked
 
 
 def model_output(path: Path, mark: bytes) -> Output:

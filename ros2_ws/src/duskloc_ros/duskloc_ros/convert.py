@@ -16,8 +16,8 @@ from std_msgs.msg import Header
 from duskloc.calibration import Calibration, camera_info_fields
 from duskloc.camera import Camera
 from duskloc.errors import DusklocError
+from duskloc.files.images import decode_compressed, decode_raw, encoding_of
 from duskloc.geometry import Pose, invert, move_covariance, pose_from_tum, tum_from_pose
-from duskloc.images import decode_compressed, decode_raw, encoding_of
 from duskloc.transforms import SECOND, tum_values
 from duskloc.types import Estimate, Features, Frame
 

@@ -5,10 +5,10 @@ import numpy as np
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.geometry import separation
+from duskloc.keypoints.matching import unit_descriptors
 from duskloc.localize.papers.keyframe import keyframe_fix
 from duskloc.maps import Map
 from duskloc.maps.index import PlaceIndex
-from duskloc.matching import unit_descriptors
 from duskloc.types import Features, Fix, Refusal
 
 # A match counts when it has COMPANIONS: others within REACH whose offset from it changed by less than STRAIN.

@@ -12,6 +12,8 @@ from duskloc.camera import Camera
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose, invert, make_pose, separation
+from duskloc.keypoints.matching import stored_descriptors
+from duskloc.keypoints.view import View
 from duskloc.mapping.partners import choose_partners
 from duskloc.mapping.solve import findings
 from duskloc.mapping.solve.bundle import KEYPOINT_NOISE, Optics
@@ -23,9 +25,7 @@ from duskloc.mapping.solve.unknowns import Setting, with_lens
 from duskloc.mapping.solve.write import write_solution
 from duskloc.maps import Map
 from duskloc.maps.lazy import Lazy
-from duskloc.matching import stored_descriptors
 from duskloc.transforms import SECOND
-from duskloc.view import View
 
 __all__ = ["Correction", "Drive", "Finding", "Solution", "solve", "write_solution"]
 

@@ -8,13 +8,13 @@ import numpy as np
 from duskloc.config import Config
 from duskloc.errors import DusklocError
 from duskloc.geometry import Pose, invert
+from duskloc.keypoints.view import View
 from duskloc.localize import Localizer
 from duskloc.mapping.solve.linear import differences, sizes
 from duskloc.mapping.solve.loops import Loop
 from duskloc.mapping.solve.tracks import Observations
 from duskloc.maps import Map
-from duskloc.progress import track
-from duskloc.view import View
+from duskloc.process.progress import track
 
 LARGEST_OFFSET = np.array([1.25, np.radians(12)])  # further from its given poses, a run may be in a look-alike place
 _WITNESSES = 3  # fewer fixes than this could be of a look-alike corner

@@ -10,11 +10,11 @@ import numpy as np
 
 from duskloc.camera import Camera
 from duskloc.geometry import skew
+from duskloc.keypoints.view import View
 from duskloc.mapping.solve.linear import Normal, block_rows, cauchy
 from duskloc.mapping.solve.tracks import Observations
 from duskloc.mapping.solve.unknowns import Setting, Unknowns, with_lens
 from duskloc.mapping.triangulate import sum_by
-from duskloc.view import View
 
 KEYPOINT_NOISE = 0.35  # pixels of a `View`: the median error where the camera model is right
 _NEAREST, _USUAL, _FARTHEST = 0.15, 3.0, 200.0  # metres

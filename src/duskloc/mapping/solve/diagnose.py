@@ -6,8 +6,8 @@ import numpy as np
 
 from duskloc.errors import DusklocError
 from duskloc.geometry import BODY_FROM_OPTICAL, invert, pose_from_tum, tum_from_pose
+from duskloc.keypoints.view import View
 from duskloc.mapping.epipolar import disagreement, sure_matches
-from duskloc.view import View
 
 _JUDGED_PAIRS, _ENOUGH_MATCHES = 41, 15
 _HOPELESS = 15.0  # pixels: about 3°

@@ -7,8 +7,8 @@ import numpy as np
 
 from duskloc.camera import Camera
 from duskloc.geometry import Pose
+from duskloc.keypoints.view import View
 from duskloc.maps.lazy import Lazy
-from duskloc.view import View
 
 
 @dataclass(frozen=True, eq=False)

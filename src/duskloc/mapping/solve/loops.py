@@ -8,12 +8,12 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from duskloc.geometry import Pose, invert, make_pose, roll_of, stance_of, transform
+from duskloc.keypoints.matching import unit_descriptors
+from duskloc.keypoints.view import View
 from duskloc.mapping.parallel import in_parallel
 from duskloc.mapping.solve.bundle import Bundle
 from duskloc.mapping.solve.tracks import ENOUGH_MATCHES, Observations, distinct_matches
-from duskloc.matching import unit_descriptors
-from duskloc.progress import track
-from duskloc.view import View
+from duskloc.process.progress import track
 
 VISIT = 12  # keyframes that are nearer in the recording than this belong to one visit of a place
 _ALIKE, _NEAR, _SHORTLIST = 3, 2, 24  # visits that each keyframe is tried against, by looks and by pose

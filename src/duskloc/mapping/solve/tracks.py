@@ -9,12 +9,12 @@ import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
+from duskloc.keypoints.matching import stored_descriptors
+from duskloc.keypoints.view import View
 from duskloc.mapping.parallel import in_parallel
 from duskloc.mapping.sightings import Sightings
 from duskloc.mapping.triangulate import renumber
-from duskloc.matching import stored_descriptors
-from duskloc.progress import track
-from duskloc.view import View
+from duskloc.process.progress import track
 
 ENOUGH_MATCHES = 12
 KEYPOINTS = 700  # the strongest of a keyframe

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from duskloc.errors import DusklocError
-from duskloc.images import IMAGE_SUFFIXES, read_image, to_uint8
-from duskloc.progress import track
+from duskloc.files.images import IMAGE_SUFFIXES, read_image, to_uint8
+from duskloc.process.progress import track
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ import torch
 
 from duskloc.config.runtime import RuntimeConfig
 from duskloc.errors import DusklocError
-from duskloc.progress import track
-from duskloc.runtime import Network, limit_threads
+from duskloc.process.progress import track
+from duskloc.process.runtime import Network, limit_threads
 from duskloc.train.enhancer.exposures import exposed_views, load_images
 from duskloc.train.enhancer.losses import total_loss
 from duskloc.train.enhancer.model import Enhancer

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from duskloc.progress import track
+from duskloc.process.progress import track
 from duskloc.train.features.losses import pair_losses
 from duskloc.train.features.network import DuskNet
 from duskloc.train.features.options import FeatureTraining

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from duskloc.features.dusknet import PEAK_RADIUS
-from duskloc.matching import SPINS
+from duskloc.keypoints.matching import SPINS
 
 _CELL = 8  # pixels; about one keypoint is wanted in each cell
 _POINTS = 128  # a pair, for the losses on keypoints

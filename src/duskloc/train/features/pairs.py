@@ -8,7 +8,7 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from duskloc.features.contrast import normalize_contrast
-from duskloc.images import read_image, to_uint8
+from duskloc.files.images import read_image, to_uint8
 from duskloc.train.features.lighting import polygon
 from duskloc.train.features.sensor import blur, record
 

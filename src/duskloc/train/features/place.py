@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from duskloc.progress import track
+from duskloc.process.progress import track
 from duskloc.train.features.network import DESCRIPTOR_SIZE, DuskNet
 from duskloc.train.features.pairs import CROP, Pairs, crop, framing, network_input, viewpoint
 

@@ -20,7 +20,7 @@ from rclpy.signals import SignalHandlerOptions
 from duskloc.config import Config, load_config
 from duskloc.errors import DusklocError
 from duskloc.maps import Map
-from duskloc.runtime import devices_in_use, limit_threads
+from duskloc.process.runtime import devices_in_use, limit_threads
 from duskloc_ros.core import parameters
 from duskloc_ros.core.wiring import Wiring
 from duskloc_ros.settings import STAGE_SECTIONS, NodeSettings, StageSettings, listed

@@ -10,7 +10,7 @@ from threading import Event
 
 from ament_index_python.packages import get_package_share_path
 
-from duskloc.startup import prepare_process
+from duskloc.process.startup import prepare_process
 
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")  # until Jazzy, and since
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of glibc's malloc.h

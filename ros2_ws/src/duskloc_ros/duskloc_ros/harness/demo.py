@@ -8,7 +8,7 @@ from threading import Event
 from duskloc.cli import FAILED, INTERRUPTED, make_parser
 from duskloc.cli.demo import Demo
 from duskloc.cli.options import resolve_model
-from duskloc.progress import track
+from duskloc.process.progress import track
 from duskloc.score import score
 from duskloc.sequences import open_sequence
 from duskloc_ros.convert import pose_from, stamp_of

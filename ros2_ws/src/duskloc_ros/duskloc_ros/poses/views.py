@@ -12,8 +12,8 @@ from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
 from duskloc.errors import DusklocError
+from duskloc.files.images import to_grey, to_uint8
 from duskloc.geometry import BODY_FROM_OPTICAL, Pose, invert, transform
-from duskloc.images import to_grey, to_uint8
 from duskloc.maps import Map
 from duskloc.types import Estimate, Features
 from duskloc_ros.convert import image_message, make_header, packed, pose_message

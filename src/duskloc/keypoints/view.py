@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial import cKDTree
 
-from duskloc.matching import unit_descriptors, upright
+from duskloc.keypoints.matching import unit_descriptors, upright
 from duskloc.types import Features
 
 _CLEAR_VIEW, _BLIND_VIEW = 80, 15  # keypoints that stand clear of noise

@@ -1,0 +1,1 @@
+"""Keypoints and their descriptors, as mapping and localization both work with them."""
