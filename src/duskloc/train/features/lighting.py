@@ -34,6 +34,21 @@ def reshading(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.LUT(cv2.resize(grey, (size, size)), (gains / gains.max()).astype(np.float32))
 
 
+def in_infrared(bgr: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Grey. Most dyes are clear in the near infrared, so coloured things turn bright and lose their print."""
+    blue, green, red = cv2.split(bgr)
+    brightest = cv2.max(cv2.max(blue, green), red)
+    return cv2.addWeighted(brightest, 1, brightest - cv2.min(cv2.min(blue, green), red), rng.uniform(0, 1.5), 0)
+
+
+def bloom(size: int, rng: np.random.Generator) -> np.ndarray:
+    """(size, size) light of lamps in view, in units of the sensor's white: a burnt-out core, and a glow round it."""
+    y, x = np.ogrid[:size, :size]
+    lamps = rng.uniform((0, 0, 2), (size, size, 12), (rng.integers(1, 4), 3))
+    glows = [(1 + ((x - left) ** 2 + (y - top) ** 2) / radius**2) ** -2 for left, top, radius in lamps]
+    return (rng.uniform(2, 10) * np.sum(glows, 0)).astype(np.float32)
+
+
 def polygon(size: int, reach: float, rng: np.random.Generator) -> np.ndarray:
     """A few int32 corners within about `reach` of a random point; both are fractions of `size`."""
     return (size * (rng.random(2) + rng.normal(0, reach, (rng.integers(3, 6), 2)))).astype(np.int32)

@@ -18,10 +18,14 @@ from duskloc.train.files import load_checkpoint, save_checkpoint
 
 _CHECKPOINT_EVERY = 500
 _WARM_UP = 200
+_HELD_VIEWS = 3  # in a step
 _log = logging.getLogger(__name__)
 
 
-def train_local(network: DuskNet, photos: list[Path], options: FeatureTraining, device: torch.device) -> None:
+def train_local(
+    network: DuskNet, held: DuskNet | None, photos: list[Path], options: FeatureTraining, device: torch.device
+) -> None:
+    """The descriptors of lit views stay close to those of the network `held`."""
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer, checkpoint, done = _Optimizer(network), options.out / "checkpoint.pt", 0
     if saved := load_checkpoint(checkpoint, "step", "network", "optimizer"):
@@ -30,15 +34,17 @@ def train_local(network: DuskNet, photos: list[Path], options: FeatureTraining, 
             part.load_state_dict(state)
         done = saved["step"]
         _log.info("Resuming after step %d", done)
-    peak_rate, totals = options.learning_rate / (10 if options.fine_tune else 1), Counter[str]()
+    peak_rate, totals = options.learning_rate / (10 if options.fine_tune or options.keep_maps else 1), Counter[str]()
     steps = track(range(done + 1, options.steps + 1), "Training keypoints")
-    for step, (views, homographies) in zip(steps, _batches(photos, options, done), strict=False):
+    for step, (views, twins, rolls) in zip(steps, _batches(photos, options, done), strict=False):
         images, corners = (
             layer.contiguous(memory_format=torch.channels_last) for layer in views.to(device).flatten(0, 1).split(1, 1)
         )
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
             outputs = network(images)
-        losses = pair_losses(outputs, corners, homographies.to(device))
+            with torch.no_grad():
+                fields = held(images[: 2 * _HELD_VIEWS : 2])[1:] if held else None
+        losses = pair_losses(outputs, corners, twins.to(device), rolls.to(device), fields)
         losses["total"].backward()
         optimizer.step(peak_rate * min(1, step / _WARM_UP, (options.steps + 1 - step) / (0.6 * options.steps)))
         totals.update({name: value.item() for name, value in losses.items()}, steps=1)
@@ -50,17 +56,16 @@ def train_local(network: DuskNet, photos: list[Path], options: FeatureTraining, 
             save_checkpoint(checkpoint, step=step, network=network.state_dict(), optimizer=states)
 
 
-def _batches(photos: list[Path], options: FeatureTraining, done: int) -> Iterator[tuple[Tensor, Tensor]]:
+def _batches(photos: list[Path], options: FeatureTraining, done: int) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Drawing pairs costs about as much as learning from them, so each batch serves again, mirrored."""
     numbers = range(done // 2 * options.pairs, (options.steps + 1) * options.pairs)
     loader = DataLoader(Pairs(photos, options.seed), options.pairs, sampler=numbers, num_workers=options.workers)
-    mirror = torch.diag(torch.tensor([-1.0, 1, 1]))
     previous = None
-    for views, homographies in loader:
-        yield views, homographies
+    for views, twins, rolls in loader:
+        yield views, twins, rolls
         if previous:  # a step late, so that successive steps see different scenes
             yield previous
-        previous = views.flip(-1), mirror @ homographies @ mirror
+        previous = views.flip(-1), twins.flip(2) * torch.tensor([-1.0, 1]), -rolls
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:

@@ -13,34 +13,41 @@ _SHARPNESS = 20.0  # 1 / temperature
 _MARGIN = 2.0  # makes a batch's few rivals count as a map's many
 _TYPICAL_SHIFT = 0.4  # of a point between the two views, on each axis
 _ROLL_DOUBT = 0.15  # radians; the localizer never knows the roll exactly
+_HOLD = 4.0
+_FURTHEST = 6.0  # pixels; a keypoint further from its twin lies on the edge of something nearer
 _SAME_POINT = 4.0  # pixels; nearer neighbours are not counted as mistakes
 
 
 def pair_losses(
-    outputs: tuple[Tensor, Tensor, Tensor], corners: Tensor, second_from_first: Tensor
+    outputs: tuple[Tensor, Tensor, Tensor], corners: Tensor, twins: Tensor, rolls: Tensor, held: tuple[Tensor, Tensor] | None
 ) -> dict[str, Tensor]:
-    """The two views of each pair come one after the other. `total` is the loss to minimize."""
+    """The two views of each pair come one after the other. `total` is the loss to minimize.
+
+    `held` are another network's descriptor fields of the first few first views, which ours should stay close to.
+    """
     heat, fine, coarse = outputs
     heat = heat.float()
     size = heat.shape[-1]
     axis = (torch.arange(size, device=heat.device) + 0.5) * 2 / size - 1
     here = torch.stack(torch.meshgrid(axis, axis, indexing="xy"), -1).flatten(0, 1)
-    there = _warp(second_from_first, here[None])
+    there = twins.flatten(1, 2)
 
     # A Poisson likelihood makes the heat the log of the chance of a clean corner: flat and low in mere noise.
     density = heat.clamp(max=3).exp()
     detection = (density - corners * heat).sum() / corners.sum().clamp(min=1)
 
     with torch.no_grad():
-        warped = functional.grid_sample(density[1::2], there.view(-1, size, size, 2), align_corners=False)
+        warped = functional.grid_sample(density[1::2], twins, align_corners=False)
         picked, strength = _pick_keypoints(density[0::2] * warped)
     points = torch.stack([here[picked], there.gather(1, picked[..., None].expand(-1, -1, 2))], 1).flatten(0, 1)
     jittered = points + torch.randn_like(points) / size  # detections are never exact
     descriptors = functional.normalize(_sample(fine, jittered) + _sample(coarse, jittered), dim=-1)
-    matching, accuracy = _matching_loss(*_unroll(descriptors, points, second_from_first), size, strength > 0)
-    offset = _offset_loss(_centroids(density, points), second_from_first, strength) * size / 2
+    matching, accuracy = _matching_loss(*_unroll(descriptors, points, rolls), size, strength > 0)
+    offset = _offset_loss(_centroids(density, points), twins, strength)
+    drift = _drift_loss(descriptors[0::2], jittered[0::2], held) if held else torch.zeros(())
     return {
-        "total": matching + 1.5 * detection + 0.3 * offset,
+        "total": matching + 1.5 * detection + 0.3 * offset + _HOLD * drift,
+        "drift": drift,
         "detection": detection,
         "offset": offset,
         "accuracy": accuracy,
@@ -67,16 +74,21 @@ def _centroids(density: Tensor, points: Tensor) -> Tensor:
     return ((weights[..., None] * around).sum(2) / weights.sum(2, keepdim=True) + 0.5) * 2 / size - 1
 
 
-def _offset_loss(centroids: Tensor, second_from_first: Tensor, strength: Tensor) -> Tensor:
-    """The mean distance between a keypoint and its twin, clear ones counting most."""
-    distances = ((_warp(second_from_first, centroids[0::2]) - centroids[1::2]).square().sum(-1) + 1e-6).sqrt()
-    return (distances * strength).sum() / strength.sum().clamp(min=1e-6)
+def _offset_loss(centroids: Tensor, twins: Tensor, strength: Tensor) -> Tensor:
+    """The mean distance in pixels between a keypoint and its twin, clear ones counting most."""
+    offsets = _sample(twins.permute(0, 3, 1, 2), centroids[0::2]) - centroids[1::2]
+    distances = (offsets.square().sum(-1) + 1e-6).sqrt() * twins.shape[1] / 2
+    return (distances.clamp(max=_FURTHEST) * strength).sum() / strength.sum().clamp(min=1e-6)
 
 
-def _unroll(descriptors: Tensor, points: Tensor, second_from_first: Tensor) -> tuple[Tensor, Tensor]:
+def _drift_loss(descriptors: Tensor, points: Tensor, held: tuple[Tensor, Tensor]) -> Tensor:
+    fine, coarse = (_sample(field, points[: len(field)]) for field in held)
+    return 1 - functional.cosine_similarity(descriptors[: len(fine)], fine + coarse, -1).mean()
+
+
+def _unroll(descriptors: Tensor, points: Tensor, rolls: Tensor) -> tuple[Tensor, Tensor]:
     """Turns each second view's descriptors and points back by about the roll between the two views."""
-    (a, b), (c, d) = (row.unbind(1) for row in second_from_first[:, :2, :2].unbind(1))
-    rolls = torch.atan2(c - b, a + d) + _ROLL_DOUBT * torch.randn_like(a)
+    rolls = rolls + _ROLL_DOUBT * torch.randn_like(rolls)
     back = -1j * torch.stack([torch.zeros_like(rolls), rolls], 1).view(-1, 1, 1)
     spins = torch.tensor(SPINS, device=back.device)
     spun = torch.view_as_complex(descriptors.unflatten(-1, (-1, 2))) * (back * spins).exp()
@@ -100,11 +112,6 @@ def _matching_loss(descriptors: Tensor, points: Tensor, size: int, usable: Tenso
     odds, weights = logits.exp(), usable.flatten() / usable.sum().clamp(min=1)
     loss = (odds.sum(0).log() + odds.sum(1).log()) / 2 - logits.diagonal()
     return (loss * weights).sum(), ((logits.diagonal() >= logits.amax(1)) * weights).sum()
-
-
-def _warp(homographies: Tensor, points: Tensor) -> Tensor:
-    moved = points @ homographies[:, :, :2].mT + homographies[:, None, :, 2]
-    return moved[..., :2] / moved[..., 2:].clamp(min=1e-3)
 
 
 def _sample(field: Tensor, points: Tensor) -> Tensor:

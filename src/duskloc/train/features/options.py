@@ -13,6 +13,8 @@ class FeatureTraining(Section):
     """The folder for the checkpoint and `dusknet.onnx`. Training resumes from a checkpoint found there."""
     fine_tune: bool = False
     """Start from the shipped weights, at a tenth of the learning rate."""
+    keep_maps: bool = False
+    """Fine-tune with the descriptors held close to the shipped ones, so that existing maps serve with no rebuild."""
     steps: int = Field(35_000, ge=1)
     """Steps for keypoints and local descriptors. The learning rate falls to zero over the last 60%."""
     place_steps: int = Field(1500, ge=1)

@@ -7,7 +7,8 @@ from torch.nn import functional
 
 from duskloc.process.progress import track
 from duskloc.train.features.network import DESCRIPTOR_SIZE, DuskNet
-from duskloc.train.features.pairs import CROP, Pairs, crop, framing, network_input, viewpoint
+from duskloc.train.features.pairs import Pairs, network_input
+from duskloc.train.features.scenes import crop, framing, pick, viewpoint
 
 _CLUSTERS, _CLUSTER_SIZE = 32, 32
 _SCENES_A_STEP = 96
@@ -55,10 +56,10 @@ def train_place(network: DuskNet, pairs: Pairs, steps: int, device: torch.device
 
 def _views(pairs: Pairs, rng: np.random.Generator) -> Tensor:
     """(2, 1, CROP, CROP): a lit and a dark view that overlap in part, as a frame and its nearest keyframe do."""
-    photo = pairs.pick(rng)
+    photo = pick(pairs.photos, rng)
     photo_from_scene, views = framing(photo, rng), []
     for darkness in (rng.uniform(0, 0.25), rng.uniform(0.2, 0.95)):
         scene_from_view = viewpoint(rng, rolls=rng.random() < 0.1)
         scene_from_view[:2, 2] *= 1.3
-        views.append(network_input(crop(photo, photo_from_scene @ scene_from_view, 2 * CROP), darkness, rng))
+        views.append(network_input(crop(photo, photo_from_scene @ scene_from_view), darkness, rng))
     return torch.from_numpy(np.stack(views)[:, None])

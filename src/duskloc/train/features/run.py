@@ -1,5 +1,6 @@
 """From a folder of photographs to `dusknet.onnx`."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import cv2
@@ -29,9 +30,10 @@ def train(options: FeatureTraining) -> Path:
     output = model_output(options.out / "dusknet.onnx", rb"heat.*fine.*coarse.*place")  # the names of its outputs
 
     network = DuskNet()
-    if options.fine_tune:
+    if options.fine_tune or options.keep_maps:
         load_exported(network, model_path("dusknet"))
-    train_local(network, photos, options, device)
+    held = deepcopy(network).to(device) if options.keep_maps else None
+    train_local(network, held, photos, options, device)
     head = train_place(network, Pairs(photos, options.seed), options.place_steps, device)
     with output.draft() as draft:
         export(network, head, draft)

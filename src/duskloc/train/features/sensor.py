@@ -1,37 +1,48 @@
 """A random small camera, to record a photograph again in other light."""
 
-from functools import cache
+from functools import cache, partial
 
 import cv2
 import numpy as np
 
-from duskloc.train.features.lighting import light_field, reshading
+from duskloc.train.features.lighting import bloom, in_infrared, light_field, reshading
 
 _NOISE_SIZE = 2048
 _RAW_WHITE, _RAW_BLACK = 56_000, 8_000  # 16-bit levels; the pedestal keeps negative noise through demosaicing
 
 
-def record(bgr: np.ndarray, darkness: float, rng: np.random.Generator) -> np.ndarray:
-    """The grey uint8 image that the camera makes of a square photograph. `darkness` runs from 0 (day) to 1."""
-    light = cv2.LUT(_mosaic(bgr), np.linspace(0, 1, 256, dtype=np.float32) ** rng.uniform(1.5, 2.9))
+def record(bgr: np.ndarray, darkness: float, rng: np.random.Generator, harsh: bool) -> np.ndarray:
+    """The grey image that the camera makes of a square photograph. `darkness` runs from 0 (day) to 1."""
+    infrared, lamps, burnt, stacked = harsh & (rng.random(4) < (0.1, 0.1, 0.1, 0.1 * darkness))
+    light = cv2.LUT(in_infrared(bgr, rng) if infrared else _mosaic(bgr), np.linspace(0, 1, 256, dtype=np.float32) ** rng.uniform(1.5, 2.9))
     if rng.random() < 0.2:
         light *= reshading(bgr, rng)
     light[0::2, 0::2] *= np.exp(rng.normal(0, 0.35))  # colour cast
     light[1::2, 1::2] *= np.exp(rng.normal(-0.1, 0.45))
     light *= light_field(len(light), rng)
     mean_electrons = 1000 * 0.0006**darkness  # down to 0.6 a pixel
-    electrons = _expose(light * np.float32(mean_electrons / (cv2.mean(light)[0] + 1e-12)), rng)
+    light *= np.float32(mean_electrons / (cv2.mean(light)[0] + 1e-12))
     mean_output = np.exp(rng.uniform(np.log(0.3) - 6 * min(1.0, darkness + 0.3), np.log(0.4) - 3 * darkness))
-    return _develop(electrons, mean_output / mean_electrons, rng)
+    gain = (rng.uniform(0.3, 1) if burnt and darkness < 0.6 else mean_output) / mean_electrons
+    if lamps:
+        light += bloom(len(light), rng) / np.float32(gain)
+    if not stacked:
+        return _develop(_expose(light, rng), gain, rng)
+    frames = [_develop(_expose(light, rng), gain, rng) for _ in range(3)]
+    shifts = [np.column_stack([np.eye(2), rng.normal(0, 0.7, 2)]) for _ in frames]  # no alignment is exact
+    warp = partial(cv2.warpAffine, dsize=light.shape, borderMode=cv2.BORDER_REFLECT)
+    return np.mean(list(map(warp, frames, shifts)), 0)
 
 
-def blur(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def blur(image: np.ndarray, rng: np.random.Generator, harsh: bool) -> np.ndarray:
     """Motion blur, defocus, or neither. Kernels are centred, so that points keep their places."""
     kind = rng.random()
     if kind < 0.3:
         reach, angle = 1 + 11 * rng.random() ** 2, rng.uniform(0, np.pi)
+        if harsh and kind < 0.18:  # a robot that turns during a long exposure
+            reach, angle = rng.uniform(8, 25), rng.normal(0, 0.25)
         half = int(reach) + 1
-        steps = np.linspace(-reach, reach, 64)[:, None] * (np.sin(angle), np.cos(angle))
+        steps = np.linspace(-reach, reach, 128)[:, None] * (np.sin(angle), np.cos(angle))
         kernel = np.zeros((2 * half + 1,) * 2, np.float32)
         np.add.at(kernel, tuple((half + np.rint(steps).astype(int)).T), 1 / len(steps))
         return cv2.filter2D(image, -1, kernel)
