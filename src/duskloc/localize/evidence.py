@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy.spatial import cKDTree
 
-from duskloc.geometry import Pose, separation
+from duskloc.geometry import Pose
+from duskloc.localize.disputes import disputes, is_beside
 from duskloc.localize.observation import Observation
 from duskloc.localize.score import CONVINCING, MARGIN
 
@@ -14,9 +14,13 @@ _CHANCE = 5  # support
 _FAINT, _LEAST_SHARE, _SHARE_A_MARGIN = 0.66, 0.17, 0.12  # a similarity; shares of the view
 _MISSED, _SHARE_A_MISS = 15, 0.006  # regions that people and change may hide, and what each further one costs
 _LACKED, _SHARE_A_LACK = 8, 0.008  # the same for regions with detail and no landmarks
-_HANDICAP = 10  # disputed cells for each unit of stance
+_HANDICAP = 5  # disputed cells for each unit of stance
 _LUCK = 4  # regions
-_NOISE, _DECISIVE, _LASTING = 3, 5, 3  # disputed cells that mean nothing; that are worth a margin, now and over a view
+_NOISE, _DECISIVE, _LASTING = (
+    0.5,
+    3.5,
+    1.5,
+)  # disputed cells that mean nothing; that are worth a margin, now and over a view
 
 
 @lru_cache(64)
@@ -60,7 +64,7 @@ class Comparison:
     def __init__(self, observations: Sequence[Observation]) -> None:
         ranked = sorted(observations, key=lambda each: (-weigh(each), -each.explained.sum()))
         self._fullest, self.weight = ranked[0], weigh(ranked[0])
-        self._convincing, self._disputes = [each for each in ranked if weigh(each) >= MARGIN], cache(_disputes)
+        self._convincing, self._disputes = [each for each in ranked if weigh(each) >= MARGIN], cache(disputes)
         self._best = ranked[0]
         for rival in self._convincing[1:]:
             self._best = rival if self._lead(rival, self._best) > 0 else self._best
@@ -77,16 +81,17 @@ class Comparison:
         if is_overhead(observation.map_from_camera, self._best.map_from_camera):
             return max(self.weight * likeness - max(against, 3 * disputed - 0.5), -2 * CONVINCING)
         # What fits just as well close beside the track is furniture that has been moved.
-        if likeness == 1 or any(
-            _is_beside(observation, each) and self._likeness(each) == 1 for each in self._convincing
+        if any(
+            each is not observation and is_beside(observation, each) and self._likeness(each) == 1
+            for each in self._convincing
         ):
             return self.weight * likeness
-        return max(self.weight * likeness - max(against, disputed), -MARGIN)
+        return max(self.weight * likeness - max(against * (likeness < 1), disputed), -MARGIN)
 
     def over_a_view(self, twin: Observation) -> float:
         """What luck in the map disputes passes with a step or two. So less of a lead tells, if it lasts."""
         lead = self._lead(self._best, twin) if self._convincing and twin is not self._best else 0
-        return -min((lead - 1) / _LASTING, CONVINCING) if lead > 1 else self.weight
+        return -min((lead - _NOISE) / _LASTING, CONVINCING) if lead > _NOISE else self.weight
 
     def _lead(self, first: Observation, second: Observation) -> float:
         """A pose that is further from where the survey went misses more, and is forgiven that much."""
@@ -106,24 +111,6 @@ def is_overhead(first: Pose, second: Pose) -> bool:
     """They are at one spot of two floors."""
     x, y, z = first[:3, 3] - second[:3, 3]
     return bool(abs(z) > 2 and np.hypot(x, y) < 0.3)
-
-
-def _disputes(rival: Observation, observation: Observation) -> int:
-    """Cells where the rival finds landmarks, and the pose has many of its own in plain sight but finds none."""
-    sure = rival.inliers[rival.similarities > 0.8]
-    found = cKDTree(observation.inliers.points[observation.weights > 0.5])
-    sure = sure[found.query(sure.points, distance_upper_bound=16)[1] == found.n]
-    expected, ranges = observation.expected, np.linalg.norm(sure.positions - rival.map_from_camera[:3, 3], axis=1)
-    familiar = np.flatnonzero(expected.familiarity > 0.5)
-    near = cKDTree(expected.points[familiar]).query(sure.points, 12, distance_upper_bound=12)[1]
-    hidden_beyond = np.where(expected.is_unhidden, 0, expected.ranges / 1.15)[familiar]
-    in_sight = np.append(hidden_beyond, np.inf)[near] < ranges[:, None]
-    return len(np.unique(sure.points[in_sight.sum(1) >= 4] // 12 @ (1, 1000)))
-
-
-def _is_beside(first: Observation, second: Observation) -> bool:
-    metres, radians = separation(first.map_from_camera, second.map_from_camera)
-    return bool(metres < 1.5 and radians < np.radians(30))
 
 
 def _ramp(value: float, none: float, full: float) -> float:

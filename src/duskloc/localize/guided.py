@@ -25,12 +25,12 @@ class GuidedMatcher:
     def __init__(self, map_: Map) -> None:
         assert map_.landmarks is not None
         self.landmarks = map_.landmarks
-        self._stances = cKDTree(stance_of(map_.map_from_cameras))
+        self._poses, self._stances = map_.map_from_cameras, cKDTree(stance_of(map_.map_from_cameras))
 
     def __call__(self, view: View, guess: Pose, radius: float, budget: int, prior: Prior | None = None) -> Observation:
         """Looks for at most `budget` landmarks, each within `radius` pixels of where the `guess` puts it."""
         expected = self._expect(view, guess, budget)
-        rows, columns, similarities = self._candidates(view, guess, expected, radius)
+        rows, columns, similarities = _candidates(view, expected, radius)
         landmarks = expected.landmarks
 
         best_rows, best_columns, _ = mutual(rows, columns, similarities)
@@ -83,9 +83,19 @@ class GuidedMatcher:
         least = np.partition(promise, -budget)[-budget].clip(0) if len(promise) > budget else 0
         best = np.flatnonzero(promise > least)
         chosen = inside[best]
-        is_unhidden = np.isin(landmarks[chosen], self.landmarks.seen_by_any(keyframes[:3]))
-        in_view = landmarks[chosen], points.take(chosen, 0), size[best] * view.focal, is_unhidden, familiarity[best]
-        return Expected(int(keyframes[0]), distances[0], self._error(distances[0]), *in_view)
+        return Expected(
+            int(keyframes[0]),
+            self._poses[keyframes],
+            distances[0],
+            self._error(distances[0]),
+            view.upright(roll_of(pose, self.landmarks.up)),
+            landmarks[chosen],
+            points.take(chosen, 0),
+            sightings[chosen],
+            size[best] * view.focal,
+            self.landmarks.descriptors.take(landmarks[chosen], 0),
+            familiarity[best],
+        )
 
     def _error(self, distance: float) -> np.ndarray:
         """The map's doubt is measured between neighbouring keyframes. It adds up, and more so away from them."""
@@ -93,15 +103,15 @@ class GuidedMatcher:
         deviations = _DOUBT * doubt + np.minimum(_DOUBT_A_METRE * doubt, _MOST_A_METRE) * min(distance, 1.0)
         return np.diag(np.repeat(deviations**2 + _BEST_MAP**2, 3))
 
-    def _candidates(self, view: View, guess: Pose, expected: Expected, radius: float) -> Matches:
-        """Every keypoint that lies near an expected landmark and resembles it."""
-        near = view.tree.query(expected.points, max(2, round(radius / 3)), distance_upper_bound=radius)[1]
-        columns, rank = np.nonzero(near < len(view))
-        rows = near[columns, rank]
-        seen = view.upright(roll_of(guess, self.landmarks.up)).take(rows, 0)
-        similarities = _dot(seen, unit_descriptors(self.landmarks.descriptors.take(expected.landmarks[columns], 0)))
-        alike = similarities > _SIMILAR
-        return rows[alike], columns[alike], similarities[alike]
+
+def _candidates(view: View, expected: Expected, radius: float) -> Matches:
+    """Every keypoint that lies near an expected landmark and resembles it."""
+    near = view.tree.query(expected.points, max(2, round(radius / 3)), distance_upper_bound=radius)[1]
+    columns, rank = np.nonzero(near < len(view))
+    rows = near[columns, rank]
+    similarities = _dot(expected.upright.take(rows, 0), unit_descriptors(expected.descriptors.take(columns, 0)))
+    alike = similarities > _SIMILAR
+    return rows[alike], columns[alike], similarities[alike]
 
 
 def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:

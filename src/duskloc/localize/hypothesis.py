@@ -45,6 +45,8 @@ class Hypothesis:
         self.is_linked = False  # this frame follows from the last key view
         self.is_credible = score.is_proven  # some view has spoken for it
         self.has_stood_blind = False  # since the map last convinced it: the robot may have ridden a lift
+        self.is_slipping = False  # the wheels were wrong when the camera last checked them, or have since spun up
+        self._was_vague = False  # at the last frame
         self._window: tuple[KeyView, ...] = ()  # newest first
         self._stamp, self._seconds = 0, 0.0  # of this frame, and since the last
         self._fixed: tuple[str, int] | None = None  # the camera and the stamp of the last fix
@@ -77,7 +79,7 @@ class Hypothesis:
 
     def predict(self, motion: Motion) -> None:
         self._stamp, self._step, self.observation, self.fix, self.is_linked = motion.stamp, None, None, None, False
-        self._seconds = abs(motion.seconds)
+        self._seconds, self._was_vague = abs(motion.seconds), not self.filter.is_precise
         if motion.step is None or not (motion.was_read or self.filter.awaits_odometry):
             if motion.was_read and not motion.is_read:
                 self.filter.await_odometry()
@@ -85,6 +87,7 @@ class Hypothesis:
             return
         speed = self.filter.speed
         self.filter.follow(motion.step, motion.step_seconds, motion.turn_axes)
+        self.is_slipping |= motion.has_spun_up
         self._step = abs(motion.step_seconds) * np.max([speed, self.filter.speed, _USUAL_SPEED], 0)
         if self._slipped and self._stamp - self._slipped[0] < SECOND / 2:  # it may well go on
             self.filter = self.filter.loosened(self._slipped[1])
@@ -114,8 +117,14 @@ class Hypothesis:
         return self.filter.admits(observation.measured, observation.total_covariance, base_from_camera)
 
     def update(self, fix: Observation, base_from_camera: Pose) -> None:
-        if not self.admits(fix, base_from_camera):
-            self._distrust_wheels(np.array(separation(fix.measured, self.filter.map_from_base @ base_from_camera)))
+        self.score.has_lapsed |= self._was_vague and self.score.is_proven and not self.filter.is_precise
+        innovation = np.array(separation(fix.measured, self.filter.map_from_base @ base_from_camera))
+        if not self.admits(fix, base_from_camera) or (
+            self.is_slipping and self._slipped and (innovation > _SLIPPED).any()
+        ):
+            self._distrust_wheels(innovation)
+        else:
+            self.is_slipping = False
         half = fix.covariance / 2  # is the frame's noise, which frames that share their light share too
         self.filter.update(
             fix.measured, half * fix.view.features.exposures, half + fix.expected.error, base_from_camera
@@ -182,7 +191,7 @@ class Hypothesis:
             if is_stalled or is_unexplained or ((self._broken or self.has_stood_blind) and not view.is_blind):
                 self._broken = self._broken[0] if self._broken else self._stamp, self._stamp
             return
-        self._broken = None
+        self._broken, self.is_slipping = None, False
         innovation = np.array(separation(seen.map_from_base, self.filter.map_from_base))
         if has_slipped := self._step is not None and (innovation > _SLIPPED).any():
             self._distrust_wheels(innovation)
@@ -209,3 +218,4 @@ class Hypothesis:
 
     def _distrust_wheels(self, innovation: np.ndarray) -> None:
         self.filter, self._slipped = self.filter.loosened(innovation), (self._stamp, innovation)
+        self.is_slipping = self._step is not None

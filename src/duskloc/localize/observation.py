@@ -28,12 +28,15 @@ class Expected:
     """The landmarks that a pose should see."""
 
     keyframe: int  # the nearest
+    map_from_keyframes: Pose  # (K, 4, 4) of all whose landmarks were considered
     distance: float  # from it, in stance
     error: np.ndarray  # (6, 6): the covariance that the map itself adds to a pose here
+    upright: np.ndarray  # (N, D) the view's descriptors, with this pose's roll taken out
     landmarks: np.ndarray  # (E,)
     points: np.ndarray  # (E, 2) where they should appear
+    sightings: np.ndarray  # (E,) how many of those keyframes saw it
     ranges: np.ndarray  # (E,) metres from the camera
-    is_unhidden: np.ndarray  # (E,) one of the very nearest keyframes saw it, so no wall stands in the way
+    descriptors: np.ndarray  # (E, D) as the map stores them
     familiarity: np.ndarray  # (E,) 1 when seen as it was mapped, down to 0 when from too far another way
 
 
@@ -59,6 +62,11 @@ class Observation:
     def weights(self) -> np.ndarray:
         """(M,) from 0 for an inlier that may be chance to 1 for a convincing one."""
         return np.clip((self.similarities - _DOUBTFUL) / (_CERTAIN - _DOUBTFUL), 0, 1) * np.exp(-(self.errors**2) / 8)
+
+    @cached_property
+    def sure(self) -> np.ndarray:
+        """Rows of the inliers that match well, on keypoints that stand clear of noise."""
+        return np.flatnonzero((self.similarities > _CERTAIN) & (self.keypoints < (self.view.clear or len(self.view))))
 
     @cached_property
     def support(self) -> float:

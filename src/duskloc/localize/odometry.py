@@ -8,6 +8,7 @@ from duskloc.geometry import Pose, difference, invert
 
 # Metres, then radians. A step may differ from what the last velocity foretells by a jolt, and by an acceleration.
 _JOLT, _ACCELERATION = np.array([0.08, np.radians(8)]), np.array([3.0, 10.0])
+_GRIP, _WAVER = 0.6, 0.1  # m/s² that wheels can pull, and m/s by which their readings vary
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Motion:
     was_read: bool = False  # at the last frame
     is_read: bool = False
     turn_axes: np.ndarray = field(default_factory=lambda: np.eye(3))  # how much it turns about each; the most is 1
+    has_spun_up: bool = False  # a moving robot's wheels have gained speed faster than they grip
 
 
 class Odometry:
@@ -39,12 +41,14 @@ class Odometry:
             return Motion(stamp, seconds, is_read=True)
         step, step_seconds = invert(before[1]) @ odom_from_base, (stamp - before[0]) / 1e9
         twist = difference(step, np.eye(4))
+        speed = np.linalg.norm(self._velocities[0][:3]) if self._velocities else 0.0
+        gain = np.linalg.norm(twist[:3]) / max(abs(step_seconds), 0.005) - speed
+        has_spun_up = bool(speed > _WAVER and gain > _WAVER + _GRIP * abs(step_seconds))
         if not self._is_possible(twist, step_seconds):
             return Motion(stamp, seconds, was_read=was_read, is_read=True)
         self._turns = self._turns + np.outer(twist[3:], twist[3:]) / (np.linalg.norm(twist[3:]) + 1e-9)
-        return Motion(
-            stamp, seconds, step, step_seconds, was_read, True, self._turns / np.linalg.eigvalsh(self._turns)[-1]
-        )
+        turn_axes = self._turns / np.linalg.eigvalsh(self._turns)[-1]
+        return Motion(stamp, seconds, step, step_seconds, was_read, True, turn_axes, has_spun_up)
 
     def _is_possible(self, twist: np.ndarray, seconds: float) -> bool:
         """A velocity that two steps agree on is possible too, or one jump would discredit all that follows."""

@@ -18,6 +18,7 @@ from duskloc.localize.score import CONVINCING, MARGIN
 from duskloc.maps import Map
 from duskloc.types import Features
 
+MOST_TWINS = 20  # an aisle of identical shelves has that many; most places have none
 _DEEPER = 5  # times as many keyframes are retrieved as are looked at for an easy view
 _DISTINCT = 0.9  # in stance: keyframes that are nearer to each other show one place
 _PLACES, _ATTEMPTS, _KEYFRAMES_A_PLACE = 10, 4, 4
@@ -77,7 +78,10 @@ class Relocalizer:
     def _search(
         self, view: View, places: list[np.ndarray], roll: float, known: Sequence[Observation], patience: int
     ) -> list[Observation]:
-        """Tries the place with the most matches that no pose explains yet, until too few are left for a rival."""
+        """Tries the place with the most matches that no pose explains yet, until too few are left for a rival.
+
+        Twins cost no attempt: the best of some of them would pass for the right one.
+        """
         upright = view.upright(roll)
         samples = [self._sample(place[0]) for place in places]
         landmarks, owners = np.concatenate(samples), np.repeat(np.arange(len(places)), list(map(len, samples)))
@@ -91,7 +95,8 @@ class Relocalizer:
 
         poses, untried = list(known), np.ones(len(places), bool)
         explained = _is_explained(pairs, poses)
-        for _ in range(_ATTEMPTS):
+        attempts = _ATTEMPTS
+        while attempts and len(poses) < MOST_TWINS:
             votes = tally(~explained) * untried
             if votes.max() <= _RIVAL_VOTES * tally(explained).max():
                 break
@@ -100,8 +105,9 @@ class Relocalizer:
             if found and found.support > 5 and not any(is_same_pose(found, other) for other in poses):
                 poses.append(found)
                 explained |= _is_explained(pairs, [found])
+                attempts -= found.support < 0.7 * max(each.support for each in poses) or weigh(found) < MARGIN
                 continue
-            untried[votes.argmax()] = False
+            untried[votes.argmax()], attempts = False, attempts - 1
             if not (patience := patience - 1):
                 break
         return poses[len(known) :]

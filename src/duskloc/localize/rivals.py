@@ -1,12 +1,16 @@
 """How hypotheses compete: each frame's evidence for them, and which are worth keeping."""
 
+from itertools import permutations
+
 from duskloc.geometry import deviations
+from duskloc.localize.disputes import is_beside, is_rift
 from duskloc.localize.evidence import Comparison, is_overhead
 from duskloc.localize.hypothesis import Hypothesis
-from duskloc.localize.relocalization import is_same_pose
+from duskloc.localize.observation import Observation
+from duskloc.localize.relocalization import MOST_TWINS, is_same_pose
 from duskloc.localize.score import MARGIN, PROVEN, Score
 
-_MOST = 20  # an aisle of identical shelves has that many; most places have one
+_PAST_FURNITURE = 1.5  # views
 _FORGOTTEN = 2.0  # metres of standard deviation, past which a hypothesis cannot even tell twin places apart
 
 
@@ -23,21 +27,25 @@ def judge(hypotheses: list[Hypothesis]) -> None:
     """Scores each by this frame."""
     seen = [each.observation for each in hypotheses if each.observation]
     comparison = Comparison(seen) if seen else None
+    is_convincing = comparison is not None and comparison.weight >= MARGIN
+    _excuse_rifts(hypotheses)
     for each in hypotheses:
         if each.score.is_proven and each.has_stood_blind and _has_twin_overhead(each, hypotheses):
             each.score = Score()
         is_adrift = each.score.is_proven and not each.fix
         is_cut_off = is_adrift and not each.is_linked and not (seen and each.is_seen_beside(seen[0].view))
-        if is_adrift and not each.filter.is_precise and not each.is_broken:
-            each.score.stand_aside(lapses=not each.filter.awaits_odometry)  # it still tells which twin a pose continues
-        elif each.is_broken or (is_cut_off and comparison and comparison.weight >= MARGIN):
+        if is_adrift and not each.is_broken and (not each.filter.is_precise or (each.is_slipping and is_cut_off)):
+            each.score.stand_aside()  # it still tells which twin a pose continues
+            continue
+        if each.is_broken or (is_cut_off and is_convincing):
             each.score.see(-PROVEN)
-        elif comparison and each.observation:
-            evidence = comparison.evidence(each.observation, each.is_credible, each.is_steady)
+        elif comparison and (shared := _observations_for(each, hypotheses)):
+            evidence = max(comparison.evidence(one, each.is_credible, each.is_steady) for one in shared)
             is_twin = each.is_credible and not each.score.is_proven
-            each.score.see(evidence, comparison.over_a_view(each.observation) if is_twin else None)
+            each.score.see(evidence, max(map(comparison.over_a_view, shared)) if is_twin else None)
         else:
             each.score.see(0.0)
+        each.score.has_lapsed |= each.score.is_proven and is_convincing and each.score.recent[0] < -MARGIN
 
 
 def survivors(hypotheses: list[Hypothesis], chosen: Hypothesis | None) -> list[Hypothesis]:
@@ -55,9 +63,27 @@ def survivors(hypotheses: list[Hypothesis], chosen: Hypothesis | None) -> list[H
     for each in hypotheses:
         if chosen not in (None, each):
             each.score.disprove()
-    return sorted(filter(is_alive, hypotheses), key=lambda each: not each.score.is_proven)[:_MOST]
+    return sorted(filter(is_alive, hypotheses), key=lambda each: not each.score.is_proven)[:MOST_TWINS]
+
+
+def _excuse_rifts(hypotheses: list[Hypothesis]) -> None:
+    fixes = {each: each.fix for each in hypotheses if each.fix and each.is_credible}
+    most = max((len(fix.sure) for fix in fixes.values()), default=0)
+    for first, second in permutations(fixes, 2):
+        if len(fixes[first].sure) > 0.7 * most and is_rift(fixes[first], fixes[second]):
+            first.score.excused = second.score.excused = _PAST_FURNITURE
+
+
+def _observations_for(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> list[Observation]:
+    """The two sides of a rift stand or fall together, until the furniture is far behind."""
+    if not (own := hypothesis.observation):
+        return []
+    excused = (each.observation for each in hypotheses if each.score.excused and hypothesis.score.excused)
+    return [own, *(each for each in excused if each and is_beside(each, own))]
 
 
 def _has_twin_overhead(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> bool:
     base = hypothesis.filter.map_from_base
-    return any(other.is_credible and is_overhead(other.filter.map_from_base, base) for other in hypotheses)
+    return any(
+        (other.is_credible or other.fix) and is_overhead(other.filter.map_from_base, base) for other in hypotheses
+    )

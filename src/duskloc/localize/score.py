@@ -19,12 +19,11 @@ _FRAMES_A_VIEW = 3
 @dataclass
 class Score:
     settled: float = 0.0  # the evidence of earlier views
-    recent: tuple[float, ...] = (
-        0.0,
-    )  # that of the last frames, newest first. They show one view, so it does not add up
+    recent: tuple[float, ...] = ()  # that of the last frames, newest first. They show one view, so it does not add up
     lasting: float = 0.0  # what the newest frame's view is worth once it is over
+    excused: float = 0.0  # views for which moved furniture may be all that it sees
     is_proven: bool = False  # it has been chosen, or was given
-    has_lapsed: bool = False  # it has since been too vague to publish, and may have settled on anything
+    has_lapsed: bool = False  # a rival has since outdone it, or it has lost its way and may have settled on anything
 
     @property
     def now(self) -> float:
@@ -43,15 +42,17 @@ class Score:
     @property
     def beats_unmapped(self) -> bool:
         """A look-alike that is not mapped fits in part for as long as one drives past it: such views do not add up."""
-        return self.now >= MARGIN and (self.is_trusted or self.recent[0] >= MARGIN)
+        is_lasting = self.recent[0] >= MARGIN and min(self.recent) >= MARGIN / 4
+        is_borne_out = is_lasting or (self.is_proven and self.recent[0] >= CONVINCING)
+        return self.now >= MARGIN and (self.is_trusted or is_borne_out)
 
     def see(self, evidence: float, lasting: float | None = None) -> None:
         self.recent = evidence, *self.recent[: _FRAMES_A_VIEW - 1]
         self.lasting = evidence if lasting is None else lasting
 
-    def stand_aside(self, lapses: bool) -> None:
+    def stand_aside(self) -> None:
         """For this frame it cannot win, and yields to a rival that is convincing."""
-        self.recent, self.lasting, self.has_lapsed = (0.9 * MARGIN - self.settled,), 0.0, self.has_lapsed or lapses
+        self.recent, self.lasting = (0.9 * MARGIN - self.settled,), 0.0
 
     def prove(self, rivals: Sequence["Score"]) -> None:
         """It has been chosen. Against a twin that still fits, that counts only once earlier views agree."""
@@ -65,11 +66,13 @@ class Score:
 
     def settle(self, novelty: float, is_chosen: bool) -> None:
         """Keeps the evidence of a view, as far as that was new: from 0 to 1."""
+        self.excused = max(self.excused - novelty, 0.0)
         if self.is_proven:
             self.settled = min(self.settled + novelty * self.lasting, PROVEN if is_chosen else self.settled)
             self.is_proven = self.settled > UNPROVEN
         else:
-            self.settled = min(max(self.settled + novelty * min(self.lasting, _SLOWLY), _DISPUTED), UNPROVEN)
+            most = _SLOWLY if self.settled >= 0 else _SLOWLY / 4
+            self.settled = min(max(self.settled + novelty * min(self.lasting, most), _DISPUTED), UNPROVEN)
 
 
 def leads(leader: Score, rivals: Sequence[Score]) -> bool:

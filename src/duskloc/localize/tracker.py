@@ -1,25 +1,28 @@
 """The localizer's one loop: predict, match, retrieve distinct places, update, decide."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from duskloc.config.localize import LocalizeConfig
 from duskloc.geometry import Pose, deviations, invert, move_covariance
 from duskloc.keypoints.view import View
 from duskloc.localize.cameras import Cameras
-from duskloc.localize.evidence import weigh
+from duskloc.localize.evidence import contradiction, weigh
 from duskloc.localize.filter import Filter
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.odometry import Odometry
 from duskloc.localize.relocalization import Relocalizer
 from duskloc.localize.rivals import distinct, judge, survivors
-from duskloc.localize.score import MARGIN, PROVEN, Score, leads
+from duskloc.localize.score import CONVINCING, MARGIN, PROVEN, Score, leads
 from duskloc.maps import Map
 from duskloc.transforms import SECOND
 from duskloc.types import Estimate, Features, Refusal, State
 
 _BUDGET = 900  # landmarks looked for; twice as many to tell twins apart
 _SURPRISE = 4.0  # more regions without their landmarks than at the last search call for another
+_CALM = 3 * SECOND  # between searches, while nothing speaks against the track
 _PLAIN_TO_SEE = 80  # support at which a view finds its own twins
 
 
@@ -54,7 +57,7 @@ class Tracker:
         for hypothesis in self._hypotheses:
             hypothesis.predict(motion)
         if self._given:
-            given = Hypothesis(self._filter(*self._given, mounting), Score(PROVEN, is_proven=True))
+            given = Hypothesis(self._filter(*self._given, mounting), Score(PROVEN, (0.0,), is_proven=True))
             self._hypotheses, self._given = [given], None
 
         shown = self._cameras.view(features, odom_from_camera, self._chosen.filter.speed.max() if self._chosen else 0.0)
@@ -76,11 +79,18 @@ class Tracker:
         return estimate
 
     def _is_search_due(self, stamp: int) -> bool:
-        """Rivals are sought on every frame while in doubt, and otherwise once a second or when the view surprises."""
-        chosen = self._chosen
-        if chosen is None or chosen.observation is None or chosen.is_broken or chosen.has_stood_blind:
+        """On every frame while lost, and the more rarely the less there is to doubt."""
+        chosen, waited = self._chosen, stamp - self._searched
+        if chosen is None:
+            twins = [each.score.now for each in self._hypotheses[:2] if each.fix and weigh(each.fix) >= CONVINCING]
+            return waited >= SECOND or len(twins) < 2 or abs(twins[0] - twins[1]) >= MARGIN / 2
+        seen = chosen.observation
+        if not (seen or chosen.is_linked) or chosen.is_broken or chosen.has_stood_blind:
             return True
-        return stamp - self._searched >= SECOND or chosen.observation.missing > self._missing + _SURPRISE
+        if seen and seen.missing > self._missing + _SURPRISE:
+            return True
+        is_calm = seen is not None and (weigh(seen) >= CONVINCING or (chosen.is_linked and not contradiction(seen)))
+        return waited >= (_CALM if is_calm else SECOND)
 
     def _search(self, view: View, mounting: Pose) -> None:
         """A pose that a hypothesis predicted continues it; any other starts its own."""
@@ -94,6 +104,9 @@ class Tracker:
             parent = next((each for each in adrift if each.admits(found, mounting)), None)
             if parent and weigh(found) >= (TELLING if parent.filter.is_precise else MARGIN):
                 hypothesis = parent.fork()  # a vague one may fit several
+                for each in self._hypotheses:
+                    if parent.score.is_proven and each.fix and parent.admits(each.fix, mounting):
+                        each.score = replace(parent.score, has_lapsed=True)
                 self._hypotheses = [each for each in self._hypotheses if each is not parent]
             else:
                 hypothesis = Hypothesis(self._filter(found.measured, np.eye(6), mounting), Score())
@@ -102,8 +115,9 @@ class Tracker:
 
     def _add_look_alikes(self, view: View, mounting: Pose) -> None:
         """A poor view finds one twin and misses the other. So before one is believed, the map names the rest."""
-        best = max((each.fix for each in self._hypotheses if each.fix), key=weigh, default=None)
-        if best is None or weigh(best) < TELLING or (not self._chosen and best.support > _PLAIN_TO_SEE):
+        fixes = [each.fix for each in self._hypotheses if each.fix and weigh(each.fix) >= TELLING]
+        best = max(fixes, key=weigh, default=None)
+        if best is None or (not self._chosen and len(fixes) == 1 and best.support > _PLAIN_TO_SEE):
             return
         tracked = self._chosen.observation if self._chosen and not self._chosen.has_stood_blind else None
         if tracked and weigh(tracked) > weigh(best) - MARGIN / 4:

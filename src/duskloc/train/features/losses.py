@@ -19,7 +19,11 @@ _SAME_POINT = 4.0  # pixels; nearer neighbours are not counted as mistakes
 
 
 def pair_losses(
-    outputs: tuple[Tensor, Tensor, Tensor], corners: Tensor, twins: Tensor, rolls: Tensor, held: tuple[Tensor, Tensor] | None
+    outputs: tuple[Tensor, Tensor, Tensor],
+    corners: Tensor,
+    twins: Tensor,
+    rolls: Tensor,
+    held: tuple[Tensor, Tensor] | None,
 ) -> dict[str, Tensor]:
     """The two views of each pair come one after the other. `total` is the loss to minimize.
 

@@ -14,7 +14,10 @@ _RAW_WHITE, _RAW_BLACK = 56_000, 8_000  # 16-bit levels; the pedestal keeps nega
 def record(bgr: np.ndarray, darkness: float, rng: np.random.Generator, harsh: bool) -> np.ndarray:
     """The grey image that the camera makes of a square photograph. `darkness` runs from 0 (day) to 1."""
     infrared, lamps, burnt, stacked = harsh & (rng.random(4) < (0.1, 0.1, 0.1, 0.1 * darkness))
-    light = cv2.LUT(in_infrared(bgr, rng) if infrared else _mosaic(bgr), np.linspace(0, 1, 256, dtype=np.float32) ** rng.uniform(1.5, 2.9))
+    light = cv2.LUT(
+        in_infrared(bgr, rng) if infrared else _mosaic(bgr),
+        np.linspace(0, 1, 256, dtype=np.float32) ** rng.uniform(1.5, 2.9),
+    )
     if rng.random() < 0.2:
         light *= reshading(bgr, rng)
     light[0::2, 0::2] *= np.exp(rng.normal(0, 0.35))  # colour cast
