@@ -21,7 +21,7 @@ def track(map_: Map, samples: list[Sample], stack: int, odometry: bool) -> tuple
         odom_from_camera, began = sample.odom_from_camera if odometry else None, process_time()
         frame = pipeline.enhance(sample.frame, odom_from_camera)
         seconds.append(process_time() - began)
-        estimate = pipeline.localize(pipeline.extract(frame), odom_from_camera, sample.base_from_camera)
+        estimate = pipeline.localize(pipeline.follow(frame), odom_from_camera, sample.base_from_camera)
         poses.append(estimate.map_from_camera)
     result = score(poses, [sample.map_from_camera for sample in samples])
     return f"{result.fine:g} / {result.wrong}", 1000 * float(np.mean(seconds))

@@ -114,7 +114,7 @@ def test_a_rough_initial_pose_tells_twins_apart_and_the_track_never_jumps(twins)
     samples[10:14] = map(covered, samples[10:14])
     assert run(pipeline, samples)[1].max() < 0.1
     pipeline.localize.reset()
-    assert pipeline(samples[-1].frame).state is State.AMBIGUOUS
+    assert pipeline(samples[17].frame).state is State.AMBIGUOUS
 
 
 @pytest.fixture(scope="module")

@@ -8,6 +8,7 @@ from duskloc.config import Config
 from duskloc.enhance import Enhancer
 from duskloc.errors import DusklocError, require_type
 from duskloc.features import Extractor
+from duskloc.features.follow import Follower
 from duskloc.geometry import Pose
 from duskloc.localize import Localizer
 from duskloc.maps import Map
@@ -25,6 +26,7 @@ class Pipeline:
         self.config = config or map_.config
         self.enhance = Enhancer(self.config)
         self.extract = Extractor(self.config)
+        self.follow = Follower(self.extract, self.config)
         map_.require(self.extract.identity)
         self.localize = Localizer(map_, self.config)
         self.seconds: dict[str, float] = {}  # what each stage took on the last frame
@@ -42,7 +44,7 @@ class Pipeline:
         began = perf_counter()
         frame = self.enhance(frame, odom_from_camera)
         enhanced = perf_counter()
-        features = self.extract(frame)
+        features = self.follow(frame)
         extracted = perf_counter()
         estimate = self.localize(features, odom_from_camera, base_from_camera)
         ended = perf_counter()

@@ -53,6 +53,9 @@ class Features:
     histogram: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # (bins,), or empty
     camera_name: str = ""  # these two as in `Frame`
     exposures: float = 1.0
+    is_repeat: bool = False  # the image is known to be the same as its camera's last
+    followed_from: int = 0  # the stamp of the frame whose keypoints these are, if optical flow has brought them here
+    followed_rows: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))  # (N,) their rows there, or empty
 
 
 @dataclass(frozen=True, eq=False)

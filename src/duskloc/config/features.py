@@ -11,6 +11,8 @@ class FeaturesConfig(Section):
     """`dusknet`, `sift` and `orb` give 6-DoF poses; `vlmsf` (ORB, hash, histogram, VGG-16) and `dinov2` give places."""
     keypoints: int = Field(1000, ge=50, le=8000)
     """The most keypoints taken from a frame."""
+    follow: bool = True
+    """While tracking at 8 Hz or more, follow keypoints by optical flow, and find them afresh as the view changes."""
     model: Path | None = None
     """An ONNX file to run in place of the method's own model, such as a fine-tuned one."""
     mask: Path | None = None

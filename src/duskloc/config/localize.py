@@ -22,3 +22,7 @@ class LocalizeConfig(Section):
     """Metres of random error in the odometry after one metre. Its scale and veer are learned."""
     odometry_turn_noise: float = Field(0.8, gt=0, le=45)
     """Degrees of random error in the odometry after one metre."""
+
+    @property
+    def is_tracking(self) -> bool:
+        return self.mode == "track" and self.method == "geometry"

@@ -9,9 +9,9 @@ import numpy as np
 
 from duskloc.config import Config
 from duskloc.enhance import gain, nealmf, transformer
-from duskloc.enhance.noise import binning, exposures_wanted
+from duskloc.enhance.noise import exposures_wanted
 from duskloc.enhance.stack import Stack
-from duskloc.files.images import to_grey, to_uint8
+from duskloc.files.images import binning, to_grey, to_uint8
 from duskloc.geometry import Pose
 from duskloc.types import Frame
 
@@ -26,12 +26,12 @@ class Enhancer:
     """
 
     def __init__(self, config: Config) -> None:
-        tracks = config.localize.mode == "track" and config.localize.method == "geometry"
-        self._most = config.enhance.stack if tracks else 1
+        self._most = config.enhance.stack if config.localize.is_tracking else 1
         self._brighten = make_enhancer(config)
         self._is_costly = config.enhance.method in _COSTLY
         self._features = config.features
         self._stacks: dict[str, Stack] = {}
+        self._measured: tuple[Frame | None, float] = None, 0.0
 
     def __call__(self, frame: Frame, odom_from_camera: Pose | None = None) -> Frame:
         wanted, stack = self._wanted(frame), self._stacks.pop(frame.camera_name, None)
@@ -66,7 +66,9 @@ class Enhancer:
         return binning(frame.image, self._features.enough_pixels) if self._is_costly else 1
 
     def _wanted(self, frame: Frame) -> float:
-        return exposures_wanted(frame.image) if self._most > 1 and frame.camera else 0.0
+        if self._measured[0] is not frame:  # a node asks twice
+            self._measured = frame, exposures_wanted(frame.image) if self._most > 1 and frame.camera else 0.0
+        return self._measured[1]
 
 
 def make_enhancer(config: Config) -> Callable[[Frame], Frame]:

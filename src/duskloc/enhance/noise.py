@@ -3,17 +3,11 @@
 import cv2
 import numpy as np
 
-from duskloc.files.images import to_grey
+from duskloc.files.images import binning, to_grey
 
 ROWS, COLUMNS = 15, 20  # of the patches in the sample
-PIXELS = 320 * 240  # about as many as the extractor looks at
 GRAIN = 0.035  # noise, as a share of the scene's range of brightness, that the extractor does not mind
 _HAAR = np.array([[1, -1, 1, -1], [1, 1, -1, -1], [1, -1, -1, 1]], np.float32).T / 2
-
-
-def binning(image: np.ndarray, pixels: int = PIXELS) -> int:
-    """The side of the largest squares that can be averaged, and still leave that many pixels."""
-    return max(1, int((image.shape[0] * image.shape[1] / pixels) ** 0.5))
 
 
 def exposures_wanted(image: np.ndarray) -> float:

@@ -6,8 +6,7 @@ import cv2
 import numpy as np
 
 from duskloc.enhance.flow import Flow, Step
-from duskloc.enhance.noise import binning
-from duskloc.files.images import to_grey
+from duskloc.files.images import binning, to_grey
 from duskloc.geometry import Pose, difference, invert
 from duskloc.types import Frame
 

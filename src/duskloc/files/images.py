@@ -126,6 +126,11 @@ def encoding_of(image: np.ndarray) -> str:
     return f"{'mono' if image.ndim == 2 else 'bgr'}{8 * image.itemsize}"
 
 
+def binning(image: np.ndarray, pixels: int = 320 * 240) -> int:
+    """The side of the largest squares that leave, when averaged, that many pixels: by default, an extractor's."""
+    return max(1, int((image.shape[0] * image.shape[1] / pixels) ** 0.5))
+
+
 def to_grey(image: np.ndarray) -> np.ndarray:
     return image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
 

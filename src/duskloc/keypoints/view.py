@@ -23,7 +23,7 @@ class View:
         assert camera is not None
         rays = camera.unproject(features.keypoints)
         usable = np.flatnonzero(keep & (np.maximum(*np.abs(rays).T) < _WIDEST))
-        self.features = features
+        self.features, self.rows = features, usable  # (N,) of the features
         self.clear = int(usable.searchsorted(features.clear_keypoints))  # how many of the first stand clear of noise
         self.focal = camera.focal / features.pixel_size
         self.pixels = features.keypoints.take(usable, 0)  # (N, 2) in the frame

@@ -50,7 +50,7 @@ class Cameras:
         if len(view := View(features)) < _FEWEST_KEYPOINTS:
             return Refusal.BLANK
         last = self._images.get(features.camera_name)
-        if last is None or not np.array_equal(last.features.keypoints, features.keypoints):
+        if last is None or not (features.is_repeat or np.array_equal(last.features.keypoints, features.keypoints)):
             self._images[features.camera_name] = _Image(features, odom_from_camera, speed)
             return view
         # No sensor gives the same image twice. The copy still tells the truth, if the robot has not moved.

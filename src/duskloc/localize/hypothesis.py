@@ -8,6 +8,7 @@ import numpy as np
 
 from duskloc.geometry import Pose, deviations, separation
 from duskloc.keypoints.view import View
+from duskloc.localize.carry import carry
 from duskloc.localize.evidence import contradiction, weigh
 from duskloc.localize.filter import Filter
 from duskloc.localize.guided import GuidedMatcher
@@ -16,6 +17,7 @@ from duskloc.localize.odometry import Motion
 from duskloc.localize.score import MARGIN, Score
 from duskloc.localize.visual_odometry import Tracks, is_unmoved
 from duskloc.transforms import SECOND
+from duskloc.types import Fix
 
 TELLING, _CREDIBLE = 0.5, 0.7  # weights of a view
 _NARROWEST, _WIDEST = 6.0, 30.0  # pixels around a landmark's predicted place
@@ -28,6 +30,7 @@ _FIRM = 4.0  # firm support that chance does not give
 _SCALE_ERROR = 0.08  # of visual odometry with no wheels, where only earlier views give the scale
 _SLIPPED = 0.07, np.radians(3)  # metres and radians by which visual odometry overrules the wheels
 _SLIP, _USUAL_SLIP = 0.7, 0.14  # of a step: when the wheels spin or the robot is pushed, and on any floor
+_UNCHECKED = 0.25  # metres or radians that the wheels may tell before the camera looks back
 _USUAL_SPEED, _STANDING = np.array([0.5, 0.5]), 0.05  # metres and radians a second; metres a second
 
 
@@ -47,6 +50,8 @@ class Hypothesis:
         self.has_stood_blind = False  # since the map last convinced it: the robot may have ridden a lift
         self.is_slipping = False  # the wheels were wrong when the camera last checked them, or have since spun up
         self._was_vague = False  # at the last frame
+        self._anchors: dict[str, Observation] = {}  # each camera's last fix
+        self._unseen = np.zeros(2)  # metres and radians by the wheels, over the last followed frames
         self._window: tuple[KeyView, ...] = ()  # newest first
         self._stamp, self._seconds = 0, 0.0  # of this frame, and since the last
         self._fixed: tuple[str, int] | None = None  # the camera and the stamp of the last fix
@@ -80,6 +85,7 @@ class Hypothesis:
     def predict(self, motion: Motion) -> None:
         self._stamp, self._step, self.observation, self.fix, self.is_linked = motion.stamp, None, None, None, False
         self._seconds, self._was_vague = abs(motion.seconds), not self.filter.is_precise
+        unseen, self._unseen = self._unseen, np.zeros(2)
         if motion.step is None or not (motion.was_read or self.filter.awaits_odometry):
             if motion.was_read and not motion.is_read:
                 self.filter.await_odometry()
@@ -88,7 +94,7 @@ class Hypothesis:
         speed = self.filter.speed
         self.filter.follow(motion.step, motion.step_seconds, motion.turn_axes)
         self.is_slipping |= motion.has_spun_up
-        self._step = abs(motion.step_seconds) * np.max([speed, self.filter.speed, _USUAL_SPEED], 0)
+        self._step = unseen + abs(motion.step_seconds) * np.max([speed, self.filter.speed, _USUAL_SPEED], 0)
         if self._slipped and self._stamp - self._slipped[0] < SECOND / 2:  # it may well go on
             self.filter = self.filter.loosened(self._slipped[1])
 
@@ -118,20 +124,42 @@ class Hypothesis:
 
     def update(self, fix: Observation, base_from_camera: Pose) -> None:
         self.score.has_lapsed |= self._was_vague and self.score.is_proven and not self.filter.is_precise
-        innovation = np.array(separation(fix.measured, self.filter.map_from_base @ base_from_camera))
-        if not self.admits(fix, base_from_camera) or (
-            self.is_slipping and self._slipped and (innovation > _SLIPPED).any()
-        ):
+        self._fuse(fix, fix.measured, np.zeros((6, 6)), base_from_camera)
+        self.observation, self.fix, self._broken = fix, fix, None
+        self._anchors = self._anchors | {fix.view.features.camera_name: fix}
+        self.is_credible |= weigh(fix) >= _CREDIBLE
+
+    def carry_on(self, view: View | None, base_from_camera: Pose) -> Fix | None:
+        """For a frame whose keypoints were only followed. It moves the pose, and is no evidence for it."""
+        anchor, carried = self._anchors.get(view.features.camera_name) if view else None, None
+        if view and anchor and anchor.view.features.stamp == view.features.followed_from:
+            carried = carry(anchor, view, self.filter.map_from_base @ base_from_camera)
+        fix = carried.fix if carried else None
+        grips = (
+            fix and not self.is_slipping and self.filter.admits(fix.map_from_camera, fix.covariance, base_from_camera)
+        )
+        if self._step is not None and grips:
+            self._unseen = np.minimum(self._step, _UNCHECKED)  # the anchor counts once: the wheels tell the way since
+        elif anchor and carried:
+            self._fuse(anchor, carried.fix.map_from_camera, carried.noise, base_from_camera)
+        elif self._step is not None and self._step.max() < _UNCHECKED:
+            self._unseen = self._step
+        elif view and self.score.is_proven:
+            self._look_back(view, base_from_camera)
+        return fix
+
+    def _fuse(self, fix: Observation, map_from_camera: Pose, noise: np.ndarray, base_from_camera: Pose) -> None:
+        """A pose that rests on this fix, and has further `noise` of its own."""
+        innovation = np.array(separation(map_from_camera, self.filter.map_from_base @ base_from_camera))
+        slips_on = self.is_slipping and self._slipped and (innovation > _SLIPPED).any()
+        if slips_on or not self.filter.admits(map_from_camera, fix.total_covariance + noise, base_from_camera):
             self._distrust_wheels(innovation)
         else:
             self.is_slipping = False
         half = fix.covariance / 2  # is the frame's noise, which frames that share their light share too
-        self.filter.update(
-            fix.measured, half * fix.view.features.exposures, half + fix.expected.error, base_from_camera
-        )
-        self.observation, self.fix, self._broken, self._unscaled = fix, fix, None, 0.0
-        self._fixed = fix.view.features.camera_name, self._stamp
-        self.is_credible |= weigh(fix) >= _CREDIBLE
+        noise = noise + half * fix.view.features.exposures
+        self.filter.update(map_from_camera, noise, half + fix.expected.error, base_from_camera)
+        self._fixed, self._unscaled = (fix.view.features.camera_name, self._stamp), 0.0
 
     def settle(self, view: View | None, base_from_camera: Pose, is_chosen: bool) -> None:
         """Once the camera has moved on, the view joins the window, and its evidence is kept as far as it was new."""
@@ -195,6 +223,7 @@ class Hypothesis:
         innovation = np.array(separation(seen.map_from_base, self.filter.map_from_base))
         if has_slipped := self._step is not None and (innovation > _SLIPPED).any():
             self._distrust_wheels(innovation)
+            self.filter.drift((innovation[0] / 3) ** 2)  # the wheels gave the scale too
         if self._step is None:
             before, self.filter = self._unscaled, seen
             self._unscaled += seen.speed[0] * self._seconds

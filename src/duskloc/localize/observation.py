@@ -19,7 +19,7 @@ _DOUBTFUL, _CERTAIN = 0.55, 0.8  # descriptor similarities that count for nothin
 _DISTRUSTED = 3
 _THIN_SUPPORT = 20
 _STRONG_KEYPOINTS = 60
-_DAMPING = np.diag(np.repeat([0.5, 0.25], 3) ** -2.0)
+DAMPING = np.diag(np.repeat([0.5, 0.25], 3) ** -2.0)
 _LINEAR = 0.05  # metres
 
 
@@ -144,7 +144,7 @@ class Observation:
     @cached_property
     def covariance(self) -> np.ndarray:
         """Of the pose against the landmarks; their own error is not in it."""
-        covariance = np.linalg.inv(self.normal_equations[0] + _DAMPING)
+        covariance = np.linalg.inv(self.normal_equations[0] + DAMPING)
         # A loose pose lies in a curved valley, and is further off than its derivatives say.
         return covariance * min(1 + (deviations(covariance)[0] / _LINEAR) ** 2, 5)
 
@@ -156,7 +156,7 @@ class Observation:
     def measured(self) -> Pose:
         """`map_from_camera` as the inliers alone have it, without the pull of any prediction."""
         information, gradient = self.normal_equations
-        return advance(self.map_from_camera, -np.linalg.solve(information + _DAMPING, gradient))
+        return advance(self.map_from_camera, -np.linalg.solve(information + DAMPING, gradient))
 
     def as_fix(self) -> Fix:
         pixels = self.view.pixels[self.keypoints]

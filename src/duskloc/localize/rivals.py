@@ -34,7 +34,11 @@ def judge(hypotheses: list[Hypothesis]) -> None:
             each.score = Score()
         is_adrift = each.score.is_proven and not each.fix
         is_cut_off = is_adrift and not each.is_linked and not (seen and each.is_seen_beside(seen[0].view))
-        if is_adrift and not each.is_broken and (not each.filter.is_precise or (each.is_slipping and is_cut_off)):
+        if (
+            is_adrift
+            and not each.is_broken
+            and (not each.filter.is_precise or (each.is_slipping and (is_cut_off or each.is_linked)))
+        ):
             each.score.stand_aside()  # it still tells which twin a pose continues
             continue
         if each.is_broken or (is_cut_off and is_convincing):

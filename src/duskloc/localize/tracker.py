@@ -38,7 +38,7 @@ class Tracker:
         self._odometry, self._cameras = Odometry(), Cameras()
         self._given: tuple[Pose, np.ndarray] | None = None
         self._searched, self._searched_thoroughly, self._missing = -SECOND, -SECOND, 0.0
-        self._has_tracked = False
+        self._verdict, self._has_tracked = Estimate(0, State.INITIALIZING, reason=Refusal.NO_MATCH), False
 
     def set_pose(self, map_from_camera: Pose, covariance: np.ndarray) -> None:
         """Of the next frame's camera."""
@@ -62,6 +62,8 @@ class Tracker:
 
         shown = self._cameras.view(features, odom_from_camera, self._chosen.filter.speed.max() if self._chosen else 0.0)
         view, blind = (shown, None) if isinstance(shown, View) else (None, shown)
+        if features.followed_from:
+            return self._carry_on(features.stamp, view, mounting)
         if view:
             for hypothesis in self._hypotheses:
                 hypothesis.observe(view, mounting, self._match, _BUDGET if self._chosen else 2 * _BUDGET)
@@ -71,12 +73,26 @@ class Tracker:
 
         self._hypotheses = distinct(self._hypotheses)
         judge(self._hypotheses)
-        estimate = self._decide(features.stamp, mounting, blind)
+        self._verdict = self._decide(features.stamp, mounting, blind)
 
         self._hypotheses = survivors(self._hypotheses, self._chosen)
         for hypothesis in self._hypotheses:
             hypothesis.settle(view, mounting, hypothesis is self._chosen)
-        return estimate
+        return self._verdict
+
+    def _carry_on(self, stamp: int, view: View | None, mounting: Pose) -> Estimate:
+        """A frame whose keypoints were only followed leaves the last verdict standing."""
+        fixes = {each: each.carry_on(view, mounting) for each in self._hypotheses}
+        if self._chosen and self._chosen.is_broken:
+            self._chosen, self._verdict = None, Estimate(stamp, State.LOST, reason=Refusal.CONTRADICTED)
+        if (chosen := self._chosen) is None:
+            return replace(self._verdict, stamp=stamp)
+        if not chosen.filter.is_precise:
+            return Estimate(stamp, State.LOST, reason=Refusal.IMPRECISE)
+        if fixes[chosen]:
+            return Estimate(stamp, State.TRACKING, *chosen.filter.camera(mounting), fixes[chosen])
+        state = State.OFF_MAP if self._verdict.state is State.OFF_MAP else State.COASTING
+        return Estimate(stamp, state, *chosen.filter.camera(mounting), reason=Refusal.NO_MATCH)
 
     def _is_search_due(self, stamp: int) -> bool:
         """On every frame while lost, and the more rarely the less there is to doubt."""

@@ -89,7 +89,7 @@ class Tracks:
         return (information - gain @ information[-6:])[6:, 6:], (gradient - gain @ gradient[-6:])[6:]
 
     def _linearize(self, poses: Pose) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """(V, 2, T) residuals in pixels; (V, 2, 3, T) derivatives by the landmarks and by their (V, 3, T) directions."""
+        """(V, 2, T) residuals in pixels; (V, 2, 3, T) derivatives by landmarks and by their (V, 3, T) directions."""
         axes, baselines = poses[:, :3, :3].transpose(0, 2, 1), poses[0, :3, 3] - poses[:, :3, 3]
         directions = axes[0, :2].T @ self._landmarks[:2] + axes[0, 2:].T + baselines[..., None] * self._landmarks[2]
         local = axes @ directions

@@ -31,7 +31,7 @@ def look_inside(pipeline: Pipeline, samples: Iterable[Sample]) -> Moment:
     for number, sample in enumerate(islice(samples, SHOWN_FRAME + 1)):
         assert sample.frame is not None
         enhanced = pipeline.enhance(sample.frame, sample.odom_from_camera)
-        estimate = pipeline.localize(pipeline.extract(enhanced), sample.odom_from_camera, sample.base_from_camera)
+        estimate = pipeline.localize(pipeline.follow(enhanced), sample.odom_from_camera, sample.base_from_camera)
         moment = Moment(number, sample.frame, enhanced, estimate.fix)
     return moment
 

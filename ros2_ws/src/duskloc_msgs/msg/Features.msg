@@ -16,5 +16,9 @@ uint32 clear_keypoints              # how many of the first stand clear of senso
 float64 pixel_size                  # image pixels to one pixel of the reduced image that was searched
 float64 brightness                  # mean of the image that the extractor saw, 0 to 1
 
+bool is_repeat                      # the image is known to be the same as its camera's last
+int64 followed_from                 # 0, or the stamp in nanoseconds of the image that optical flow brought these from
+uint16[] followed_rows              # then, each keypoint's row in that image's message
+
 uint8[] phash                       # empty unless the method uses it
 float32[] histogram                 # likewise

@@ -110,6 +110,9 @@ def features_message(features: Features, viewpoint: Viewpoint) -> FeaturesMessag
         clear_keypoints=int(features.clear_keypoints),
         pixel_size=float(features.pixel_size),
         brightness=float(features.brightness),
+        is_repeat=features.is_repeat,
+        followed_from=int(features.followed_from),
+        followed_rows=packed(features.followed_rows.astype(np.uint16), "H"),
         phash=packed(features.phash),
         histogram=packed(features.histogram.astype(np.float32), "f"),
     )
@@ -119,6 +122,8 @@ def features_from(message: FeaturesMessage) -> Features:
     count = len(message.keypoints) // 2
     if (len(message.keypoints), len(message.descriptors)) != (2 * count, count * message.descriptor_length):
         raise DusklocError("a Features message does not have one descriptor for each keypoint")
+    if message.followed_from and len(message.followed_rows) != count:
+        raise DusklocError("a followed Features message does not have one row for each keypoint")
     descriptors = np.frombuffer(message.descriptors, np.uint8 if message.binary else np.int8)
     return Features(
         stamp=stamp_of(message.header),
@@ -130,6 +135,9 @@ def features_from(message: FeaturesMessage) -> Features:
         clear_keypoints=message.clear_keypoints,
         pixel_size=message.pixel_size,
         brightness=message.brightness,
+        is_repeat=message.is_repeat,
+        followed_from=message.followed_from,
+        followed_rows=np.frombuffer(message.followed_rows, np.uint16),
         phash=np.frombuffer(message.phash, np.uint8),
         histogram=np.frombuffer(message.histogram, np.float32),
     )

@@ -4,6 +4,7 @@ from duskloc_msgs.msg import Features, Frame
 
 from duskloc.config import Config
 from duskloc.features import Extractor
+from duskloc.features.follow import Follower
 from duskloc.maps import Map
 from duskloc_ros.convert import features_message, frame_from, viewpoint_of
 from duskloc_ros.core.managed import Connect, ManagedNode
@@ -20,9 +21,10 @@ class FeaturesNode(ManagedNode):
 
         def connect(wiring: Wiring) -> None:
             publisher = wiring.publisher(Features, FEATURES, NEWEST_OF_EACH)
+            follow = Follower(extract, config)
 
             def work(message: Frame) -> None:
-                features = extract(frame_from(message))
+                features = follow(frame_from(message))
                 publisher.publish(features_message(features, viewpoint_of(message)))
                 wiring.health.set(keypoints=len(features.keypoints), brightness=float(features.brightness))
 

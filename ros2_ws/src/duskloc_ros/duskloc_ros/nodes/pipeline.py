@@ -3,6 +3,7 @@
 from duskloc.config import Config
 from duskloc.enhance import Enhancer
 from duskloc.features import Extractor
+from duskloc.features.follow import Follower
 from duskloc.maps import Map
 from duskloc.types import Frame
 from duskloc_ros.convert import Viewpoint
@@ -28,12 +29,13 @@ class PipelineNode(ManagedNode):
         def connect(wiring: Wiring) -> None:
             frames = RobotFrames(wiring, settings, config)
             enhance = Enhancement(wiring, settings, enhancer, frames)
+            follow = Follower(extract, config)
             localize = Localization(wiring, settings, config, live_map, frames)
 
             # Stage by stage, so that the odometry has until the features are found to reach the image's stamp.
             def work(frame: Frame, viewpoint: Viewpoint) -> None:
                 enhanced = enhance(frame, viewpoint)
-                localize(extract(enhanced), viewpoint, enhanced.image)
+                localize(follow(enhanced), viewpoint, enhanced.image)
                 enhance.show(frame, enhanced, viewpoint)
 
             wiring.health.set(extractor=extract.identity)
