@@ -43,8 +43,8 @@ def test_every_frame_is_described_when_asked(map_folder, drive, changes):
 
 
 def test_a_slow_camera_and_another_view_are_described_at_once(pipeline, building, drive):
-    elsewhere = replace(drive[7], frame=replace(sim.drive(building, CAMERA)[250].frame, stamp=drive[7].stamp))
-    assert described(pipeline, [*drive[:7], elsewhere, *drive[8:13]]) == [0, 1, 2, 7, 8, 9, 10]
+    elsewhere = replace(drive[4], frame=replace(sim.drive(building, CAMERA)[250].frame, stamp=drive[4].stamp))
+    assert described(pipeline, [*drive[:4], elsewhere, *drive[5:10]]) == [0, 1, 2, 4, 5, 6]
     assert described(pipeline, drive[::8]) == [*range(6)]
 
 

@@ -1,6 +1,7 @@
 """A fix for a frame whose keypoints were followed from an earlier one: that frame's, moved on by their flow."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,16 @@ _FEWEST, _AGREEING = 10, 0.6  # landmarks, and their share of those that were fo
 _INLIER, _LEAST_NOISE = 2.0, 0.3  # pixels
 
 
+class Anchor(NamedTuple):
+    fix: Observation  # a camera's last
+    seen_from_map: Pose  # takes the filter's poses to where that fix would put them
+
+
 @dataclass(frozen=True, eq=False)
 class Carried:
     fix: Fix
     noise: np.ndarray  # (6, 6): what the flow adds to the covariance
+    is_as_guessed: bool
 
 
 def carry(anchor: Observation, view: View, guess: Pose) -> Carried | None:
@@ -30,7 +37,7 @@ def carry(anchor: Observation, view: View, guess: Pose) -> Carried | None:
     seen = anchor.inliers[inliers]
     points = project(anchor.measured, seen.positions, view.focal) + view.points[rows] - seen.points
     matches = Correspondences(points, seen.positions, np.zeros_like(seen.spreads), view.focal)
-    pose = guess
+    pose, is_as_guessed = guess, bool(np.mean(matches.errors(guess) < _INLIER) > 0.5)
     for scale in 4.0, 1.0:  # of a Cauchy loss
         residuals, jacobians = linearize(pose, matches)
         weights = 1 / (1 + (residuals**2).sum(0) / scale**2)
@@ -43,6 +50,5 @@ def carry(anchor: Observation, view: View, guess: Pose) -> Carried | None:
         return None
     noise = covariance * (squares[agree].mean() + _LEAST_NOISE**2)
     pixels, landmarks = view.pixels[rows[agree]], anchor.landmarks[inliers[agree]]
-    return Carried(
-        Fix(pose, anchor.total_covariance + noise, anchor.expected.keyframe, False, pixels, landmarks), noise
-    )
+    fix = Fix(pose, anchor.total_covariance + noise, anchor.expected.keyframe, False, pixels, landmarks)
+    return Carried(fix, noise, is_as_guessed)

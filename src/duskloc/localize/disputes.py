@@ -45,11 +45,11 @@ def is_beside(first: Observation, second: Observation) -> bool:
     return bool(metres < 1.5 and radians < np.radians(30))
 
 
-def is_rift(first: Observation, second: Observation) -> bool:
-    """Each is sure of other things, a little apart: some have been moved, and this view cannot tell which."""
+def is_split(first: Observation, second: Observation) -> bool:
+    """Each is sure of other things. So something has been moved since the survey, and this view cannot tell what."""
     own, others = first.keypoints[first.sure], second.keypoints[second.sure]
     fewest = min(len(own), len(others))
-    return fewest >= _OBJECT and is_beside(first, second) and np.isin(own, others).sum() < fewest / 3
+    return fewest >= _OBJECT and np.isin(own, others).sum() < 0.4 * fewest
 
 
 def _looks(observation: Observation, spots: np.ndarray) -> np.ndarray:

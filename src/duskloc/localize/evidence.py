@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from duskloc.geometry import Pose
-from duskloc.localize.disputes import disputes, is_beside
+from duskloc.localize.disputes import disputes, is_beside, is_split
 from duskloc.localize.observation import Observation
 from duskloc.localize.score import CONVINCING, MARGIN
 
@@ -16,11 +16,8 @@ _MISSED, _SHARE_A_MISS = 15, 0.006  # regions that people and change may hide, a
 _LACKED, _SHARE_A_LACK = 8, 0.008  # the same for regions with detail and no landmarks
 _HANDICAP = 5  # disputed cells for each unit of stance
 _LUCK = 4  # regions
-_NOISE, _DECISIVE, _LASTING = (
-    0.5,
-    3.5,
-    1.5,
-)  # disputed cells that mean nothing; that are worth a margin, now and over a view
+# Disputed cells that mean nothing, and that are worth a margin: in one frame, and over a whole view.
+_NOISE, _DECISIVE, _LASTING = 0.5, 5.5, 1.5
 
 
 @lru_cache(64)
@@ -95,6 +92,8 @@ class Comparison:
 
     def _lead(self, first: Observation, second: Observation) -> float:
         """A pose that is further from where the survey went misses more, and is forgiven that much."""
+        if is_split(first, second):
+            return 0.0
         lead = self._disputes(first, second) - self._disputes(second, first)
         handicap = _HANDICAP * (second.expected.distance - first.expected.distance)
         return lead - min(max(handicap, min(lead, 0)), max(lead, 0))
@@ -104,7 +103,8 @@ class Comparison:
         if observation is self._fullest:
             return 1.0
         could = np.maximum(np.maximum(observation.mapped, observation.explained), 0.3)
-        return _ramp((observation.explained.sum() + luck) / (could @ self._fullest.explained + 2), 0.45, 0.7)
+        in_regions = _ramp((observation.explained.sum() + luck) / (could @ self._fullest.explained + 2), 0.45, 0.7)
+        return min(in_regions, _ramp((observation.support + 2 * luck) / (self._fullest.support + 2 * luck), 0.25, 0.42))
 
 
 def is_overhead(first: Pose, second: Pose) -> bool:

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from duskloc.geometry import Pose, deviations, separation
+from duskloc.geometry import Pose, deviations, invert, separation
 from duskloc.keypoints.view import View
-from duskloc.localize.carry import carry
+from duskloc.localize.carry import Anchor, carry
 from duskloc.localize.evidence import contradiction, weigh
 from duskloc.localize.filter import Filter
 from duskloc.localize.guided import GuidedMatcher
@@ -50,7 +50,7 @@ class Hypothesis:
         self.has_stood_blind = False  # since the map last convinced it: the robot may have ridden a lift
         self.is_slipping = False  # the wheels were wrong when the camera last checked them, or have since spun up
         self._was_vague = False  # at the last frame
-        self._anchors: dict[str, Observation] = {}  # each camera's last fix
+        self._anchors: dict[str, Anchor] = {}  # of each camera
         self._unseen = np.zeros(2)  # metres and radians by the wheels, over the last followed frames
         self._window: tuple[KeyView, ...] = ()  # newest first
         self._stamp, self._seconds = 0, 0.0  # of this frame, and since the last
@@ -70,7 +70,7 @@ class Hypothesis:
 
     @property
     def is_steady(self) -> bool:
-        return self.score.is_trusted and not (self._slipped and self._stamp - self._slipped[0] < 5 * SECOND)
+        return self.score.is_trusted and not self._has_slipped_within(5 * SECOND)
 
     def is_seen_beside(self, view: View) -> bool:
         """Another camera has just had a fix, so the robot has not been carried off, whatever this one shows."""
@@ -95,7 +95,7 @@ class Hypothesis:
         self.filter.follow(motion.step, motion.step_seconds, motion.turn_axes)
         self.is_slipping |= motion.has_spun_up
         self._step = unseen + abs(motion.step_seconds) * np.max([speed, self.filter.speed, _USUAL_SPEED], 0)
-        if self._slipped and self._stamp - self._slipped[0] < SECOND / 2:  # it may well go on
+        if self._slipped and self._has_slipped_within(SECOND // 2):  # it may well go on
             self.filter = self.filter.loosened(self._slipped[1])
 
     def observe(self, view: View, base_from_camera: Pose, match: GuidedMatcher, budget: int) -> None:
@@ -126,27 +126,24 @@ class Hypothesis:
         self.score.has_lapsed |= self._was_vague and self.score.is_proven and not self.filter.is_precise
         self._fuse(fix, fix.measured, np.zeros((6, 6)), base_from_camera)
         self.observation, self.fix, self._broken = fix, fix, None
-        self._anchors = self._anchors | {fix.view.features.camera_name: fix}
         self.is_credible |= weigh(fix) >= _CREDIBLE
 
     def carry_on(self, view: View | None, base_from_camera: Pose) -> Fix | None:
         """For a frame whose keypoints were only followed. It moves the pose, and is no evidence for it."""
-        anchor, carried = self._anchors.get(view.features.camera_name) if view else None, None
-        if view and anchor and anchor.view.features.stamp == view.features.followed_from:
-            carried = carry(anchor, view, self.filter.map_from_base @ base_from_camera)
-        fix = carried.fix if carried else None
-        grips = (
-            fix and not self.is_slipping and self.filter.admits(fix.map_from_camera, fix.covariance, base_from_camera)
-        )
-        if self._step is not None and grips:
-            self._unseen = np.minimum(self._step, _UNCHECKED)  # the anchor counts once: the wheels tell the way since
-        elif anchor and carried:
-            self._fuse(anchor, carried.fix.map_from_camera, carried.noise, base_from_camera)
-        elif self._step is not None and self._step.max() < _UNCHECKED:
+        anchor = self._anchors.get(view.features.camera_name) if view else None
+        if view and anchor and anchor.fix.view.features.stamp == view.features.followed_from:
+            guess = anchor.seen_from_map @ self.filter.map_from_base @ base_from_camera
+            if carried := carry(anchor.fix, view, guess):
+                if self._step is not None and not carried.is_as_guessed:
+                    self._distrust_wheels(np.array(separation(carried.fix.map_from_camera, guess)))
+                if self._step is None or self._has_slipped_within(SECOND // 2):
+                    self._fuse(anchor.fix, carried.fix.map_from_camera, carried.noise, base_from_camera)
+                return carried.fix  # wheels that grip tell the way better, and the anchor must not count again
+        if self._step is not None and self._step.max() < _UNCHECKED:
             self._unseen = self._step
         elif view and self.score.is_proven:
             self._look_back(view, base_from_camera)
-        return fix
+        return None
 
     def _fuse(self, fix: Observation, map_from_camera: Pose, noise: np.ndarray, base_from_camera: Pose) -> None:
         """A pose that rests on this fix, and has further `noise` of its own."""
@@ -158,8 +155,14 @@ class Hypothesis:
             self.is_slipping = False
         half = fix.covariance / 2  # is the frame's noise, which frames that share their light share too
         noise = noise + half * fix.view.features.exposures
+        before = self.filter.map_from_base
         self.filter.update(map_from_camera, noise, half + fix.expected.error, base_from_camera)
         self._fixed, self._unscaled = (fix.view.features.camera_name, self._stamp), 0.0
+        base_from_map = invert(self.filter.map_from_base)
+        self._anchors = {
+            name: Anchor(old, seen @ before @ base_from_map) for name, (old, seen) in self._anchors.items()
+        }
+        self._anchors[self._fixed[0]] = Anchor(fix, map_from_camera @ invert(base_from_camera) @ base_from_map)
 
     def settle(self, view: View | None, base_from_camera: Pose, is_chosen: bool) -> None:
         """Once the camera has moved on, the view joins the window, and its evidence is kept as far as it was new."""
@@ -244,6 +247,9 @@ class Hypothesis:
 
     def _slip(self, share: float) -> np.ndarray:
         return np.zeros(2) if self._step is None else share * self._step
+
+    def _has_slipped_within(self, span: int) -> bool:
+        return self._slipped is not None and self._stamp - self._slipped[0] < span
 
     def _distrust_wheels(self, innovation: np.ndarray) -> None:
         self.filter, self._slipped = self.filter.loosened(innovation), (self._stamp, innovation)

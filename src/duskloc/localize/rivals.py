@@ -3,9 +3,9 @@
 from itertools import permutations
 
 from duskloc.geometry import deviations
-from duskloc.localize.disputes import is_beside, is_rift
-from duskloc.localize.evidence import Comparison, is_overhead
-from duskloc.localize.hypothesis import Hypothesis
+from duskloc.localize.disputes import is_beside, is_split
+from duskloc.localize.evidence import Comparison, is_overhead, weigh
+from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.observation import Observation
 from duskloc.localize.relocalization import MOST_TWINS, is_same_pose
 from duskloc.localize.score import MARGIN, PROVEN, Score
@@ -17,7 +17,7 @@ _FORGOTTEN = 2.0  # metres of standard deviation, past which a hypothesis cannot
 def distinct(hypotheses: list[Hypothesis]) -> list[Hypothesis]:
     """Those that have met are one."""
     kept: list[Hypothesis] = []
-    for each in sorted(hypotheses, key=lambda each: -each.score.settled):
+    for each in sorted(hypotheses, key=lambda each: (-each.score.settled, -each.fix.support if each.fix else 0)):
         if not (each.fix and any(other.fix and is_same_pose(each.fix, other.fix) for other in kept)):
             kept.append(each)
     return kept
@@ -30,26 +30,27 @@ def judge(hypotheses: list[Hypothesis]) -> None:
     is_convincing = comparison is not None and comparison.weight >= MARGIN
     _excuse_rifts(hypotheses)
     for each in hypotheses:
-        if each.score.is_proven and each.has_stood_blind and _has_twin_overhead(each, hypotheses):
+        if each.has_stood_blind and _has_twin_overhead(each, hypotheses):
             each.score = Score()
-        is_adrift = each.score.is_proven and not each.fix
+        score, is_adrift = each.score, each.score.is_proven and not each.fix
         is_cut_off = is_adrift and not each.is_linked and not (seen and each.is_seen_beside(seen[0].view))
-        if (
-            is_adrift
-            and not each.is_broken
-            and (not each.filter.is_precise or (each.is_slipping and (is_cut_off or each.is_linked)))
-        ):
-            each.score.stand_aside()  # it still tells which twin a pose continues
+        each.is_slipping |= is_cut_off and _has_pose_beside(each, hypotheses)
+        is_unsure = (
+            score.has_lapsed or not each.filter.is_precise or (each.is_slipping and (is_cut_off or each.is_linked))
+        )
+        if is_adrift and is_unsure and not each.is_broken:
+            score.stand_aside()  # it still tells which twin a pose continues
+            score.has_lapsed |= is_cut_off and is_convincing and not score.excused
             continue
         if each.is_broken or (is_cut_off and is_convincing):
-            each.score.see(-PROVEN)
+            score.see(-PROVEN)
         elif comparison and (shared := _observations_for(each, hypotheses)):
             evidence = max(comparison.evidence(one, each.is_credible, each.is_steady) for one in shared)
-            is_twin = each.is_credible and not each.score.is_proven
-            each.score.see(evidence, max(map(comparison.over_a_view, shared)) if is_twin else None)
+            lasting = max(map(comparison.over_a_view, shared)) if each.is_credible and not score.is_proven else None
+            score.see(min(evidence, 0.0) if is_adrift else evidence, lasting)  # a rival's landmarks carry no track
         else:
-            each.score.see(0.0)
-        each.score.has_lapsed |= each.score.is_proven and is_convincing and each.score.recent[0] < -MARGIN
+            score.see(0.0)
+        score.has_lapsed |= score.is_proven and is_convincing and score.recent[0] < -MARGIN
 
 
 def survivors(hypotheses: list[Hypothesis], chosen: Hypothesis | None) -> list[Hypothesis]:
@@ -74,7 +75,11 @@ def _excuse_rifts(hypotheses: list[Hypothesis]) -> None:
     fixes = {each: each.fix for each in hypotheses if each.fix and each.is_credible}
     most = max((len(fix.sure) for fix in fixes.values()), default=0)
     for first, second in permutations(fixes, 2):
-        if len(fixes[first].sure) > 0.7 * most and is_rift(fixes[first], fixes[second]):
+        if (
+            len(fixes[first].sure) > 0.7 * most
+            and is_beside(fixes[first], fixes[second])
+            and is_split(fixes[first], fixes[second])
+        ):
             first.score.excused = second.score.excused = _PAST_FURNITURE
 
 
@@ -84,6 +89,11 @@ def _observations_for(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> l
         return []
     excused = (each.observation for each in hypotheses if each.score.excused and hypothesis.score.excused)
     return [own, *(each for each in excused if each and is_beside(each, own))]
+
+
+def _has_pose_beside(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> bool:
+    own = hypothesis.observation
+    return any(own and each.fix and weigh(each.fix) >= TELLING and is_beside(each.fix, own) for each in hypotheses)
 
 
 def _has_twin_overhead(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> bool:

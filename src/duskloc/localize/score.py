@@ -46,6 +46,10 @@ class Score:
         is_borne_out = is_lasting or (self.is_proven and self.recent[0] >= CONVINCING)
         return self.now >= MARGIN and (self.is_trusted or is_borne_out)
 
+    @property
+    def is_new(self) -> bool:
+        return not self.is_proven and len(self.recent) < _FRAMES_A_VIEW
+
     def see(self, evidence: float, lasting: float | None = None) -> None:
         self.recent = evidence, *self.recent[: _FRAMES_A_VIEW - 1]
         self.lasting = evidence if lasting is None else lasting

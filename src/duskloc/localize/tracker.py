@@ -156,7 +156,9 @@ class Tracker:
         if not leader.score.beats_unmapped or not (leader.score.is_trusted or leader.fix):
             is_broken = any(each.is_broken for each in self._hypotheses)
             return Estimate(stamp, lost, reason=blind or (Refusal.CONTRADICTED if is_broken else Refusal.UNCONVINCING))
-        if not leads(leader.score, scores := [rival.score for rival in rivals]):
+        scores, is_plain = [rival.score for rival in rivals], leader.fix and leader.fix.support > _PLAIN_TO_SEE
+        is_upstart = leader.score.is_new and not is_plain and any(score.is_proven for score in scores)
+        if is_upstart or not leads(leader.score, scores):
             return Estimate(stamp, State.AMBIGUOUS, reason=Refusal.AMBIGUOUS)
         if not leader.filter.is_precise:
             return Estimate(stamp, lost, reason=Refusal.IMPRECISE)
