@@ -4,8 +4,9 @@ import cv2
 import numpy as np
 import pytest
 
-from duskloc import Frame, load_config
+from duskloc import Frame, Map, Pipeline, load_config, sim
 from duskloc.features import Extractor
+from duskloc.geometry import separation
 from duskloc.keypoints.matching import mutual, similar_pairs, unit_descriptors
 
 torch = pytest.importorskip("torch")
@@ -40,6 +41,28 @@ def test_fine_tuning_starts_from_the_shipped_weights(cli, survey_folder, tmp_pat
     )
     matches = mutual(*similar_pairs(unit_descriptors(shipped.descriptors), unit_descriptors(tuned.descriptors), 0.95))
     assert shipped.extractor != tuned.extractor and len(matches[0]) > 0.9 * len(shipped.keypoints)
+
+
+def test_a_network_trained_to_keep_maps_localizes_in_an_existing_one(
+    cli, survey_folder, map_folder, building, tmp_path
+):
+    cli("train", "features", survey_folder / "rgb", "--out", tmp_path, "--steps", 2, "--keep-maps", *QUICK)
+    config = load_config("default", {"features": {"model": tmp_path / "dusknet.onnx"}})
+    sample, map_ = sim.drive(building, light="dim", frames=1)[0], Map.open(map_folder)
+    tuned, shipped = Pipeline(map_, config), Pipeline(map_)
+    assert separation(tuned(sample.frame).map_from_camera, sample.map_from_camera)[0] < 0.03
+    assert tuned.extract(sample.frame).place @ shipped.extract(sample.frame).place > 0.9
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_each_pixel_of_a_rendered_pair_shows_what_its_twin_does(seed):
+    from duskloc.train.features.scenes import CROP, rendered
+
+    scene = rendered(0, np.random.default_rng(seed))
+    seen = (np.abs(scene.twins) < 0.98).all(2)
+    warped = cv2.remap(scene.second, ((scene.twins + 1) * CROP - 0.5).astype(np.float32), None, cv2.INTER_LINEAR)
+    first, second = (np.diff(image[..., 1].astype(float))[seen[:, 1:]] for image in (scene.first[::2, ::2], warped))
+    assert seen.mean() > 0.3 and np.corrcoef(first, second)[0, 1] > 0.4
 
 
 def test_a_folder_with_no_images_is_refused(cli, tmp_path):

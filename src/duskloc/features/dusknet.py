@@ -27,7 +27,9 @@ class DuskNet:
     def __init__(self, config: Config) -> None:
         self._network = Network(config.features.model or model_path("dusknet"), config.runtime)
         self._count = config.features.keypoints
-        self.identity = f"dusknet:{self._network.digest}"
+        # A network that was trained to keep another's descriptors goes by that one's name, and so serves its maps.
+        self.descriptors_of = self._network.metadata.get("descriptors_of", self._network.digest)
+        self.identity = f"dusknet:{self.descriptors_of}"
 
     def __call__(self, frame: Frame, zoom: float = 1.0) -> Features:
         grey = _reduce(to_grey(frame.image), _working_size(frame, zoom))

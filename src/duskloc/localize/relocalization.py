@@ -172,7 +172,8 @@ def is_same_pose(first: Observation, second: Observation) -> bool:
     """They put the same landmarks on the same keypoints, or are too close for the choice to matter."""
     metres, radians = separation(first.map_from_camera, second.map_from_camera)
     is_near, is_close = metres < 1, metres < 0.15 and radians < np.radians(4)
-    return bool(is_close or (is_near and _is_explained(first.inliers, [second]).mean() > 0.7))
+    inliers = first.inliers[first.sure] if len(first.sure) >= 10 else first.inliers
+    return bool(is_close or (is_near and _is_explained(inliers, [second]).mean() > 0.7))
 
 
 def _is_explained(matches: Correspondences, poses: Sequence[Observation]) -> np.ndarray:

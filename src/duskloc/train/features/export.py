@@ -5,30 +5,16 @@ from pathlib import Path
 
 import onnx
 import torch
-from torch import Tensor, nn
 
-from duskloc.train.features.network import DuskNet
-from duskloc.train.features.place import PlaceHead
+from duskloc.train.features.place import Deployed
 
 
-class Deployed(nn.Module):
-    """One image at a time, with outputs laid out as `features.dusknet` reads them."""
-
-    def __init__(self, network: DuskNet, head: PlaceHead) -> None:
-        super().__init__()
-        self.network, self.head = network, head
-
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        heat, fine, coarse = self.network(image)
-        fields = (field.permute(0, 2, 3, 1).squeeze(0) for field in (fine, coarse))
-        return heat.squeeze(0).squeeze(0), next(fields), next(fields), self.head(coarse).squeeze(0)
-
-
-def export(network: DuskNet, head: PlaceHead, path: Path) -> None:
+def export(model: Deployed, path: Path, descriptors_of: str = "") -> None:
+    """`descriptors_of` names another network, whose descriptors this one's can be compared with."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the tracing exporter is deprecated, but records no paths in the file
         torch.onnx.export(
-            Deployed(network, head).cpu().eval(),
+            model.cpu().eval(),
             (torch.zeros(1, 1, 240, 320),),
             path,
             input_names=["image"],
@@ -37,8 +23,14 @@ def export(network: DuskNet, head: PlaceHead, path: Path) -> None:
             opset_version=17,
             dynamo=False,
         )
+    if descriptors_of:
+        exported = onnx.load(path, "protobuf")
+        onnx.helper.set_model_props(exported, {"descriptors_of": descriptors_of})
+        onnx.save(exported, path, "protobuf")
 
 
-def load_exported(network: DuskNet, path: Path) -> None:
+def load_exported(model: Deployed, path: Path) -> None:
     weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(path).graph.initializer}
-    network.load_state_dict({name: torch.tensor(weights[f"network.{name}"]) for name in network.state_dict()})
+    folded = [weight.T for name, weight in weights.items() if "MatMul" in name]  # the exporter renames and turns these
+    weights |= zip(("head.cells.0.weight", "head.cells.2.weight"), folded, strict=True)
+    model.load_state_dict({name: torch.tensor(weights[name]) for name in model.state_dict()})

@@ -6,14 +6,15 @@ from pathlib import Path
 import cv2
 import torch
 
+from duskloc.config import Config
 from duskloc.errors import DusklocError
+from duskloc.features.dusknet import DuskNet
 from duskloc.models import model_path
 from duskloc.train.features.export import export, load_exported
 from duskloc.train.features.local import train_local
-from duskloc.train.features.network import DuskNet
 from duskloc.train.features.options import FeatureTraining
 from duskloc.train.features.pairs import Pairs
-from duskloc.train.features.place import train_place
+from duskloc.train.features.place import Deployed, train_place
 from duskloc.train.files import model_output
 
 
@@ -29,12 +30,12 @@ def train(options: FeatureTraining) -> Path:
     torch.manual_seed(options.seed)
     output = model_output(options.out / "dusknet.onnx", rb"heat.*fine.*coarse.*place")  # the names of its outputs
 
-    network = DuskNet()
+    model = Deployed().to(device)
     if options.fine_tune or options.keep_maps:
-        load_exported(network, model_path("dusknet"))
-    held = deepcopy(network).to(device) if options.keep_maps else None
-    train_local(network, held, photos, options, device)
-    head = train_place(network, Pairs(photos, options.seed), options.place_steps, device)
+        load_exported(model, model_path("dusknet"))
+    teacher = deepcopy(model) if options.keep_maps else None
+    train_local(model.network, teacher.network if teacher else None, photos, options, device)
+    train_place(model, teacher, Pairs(photos, options.seed), options.place_steps, device)
     with output.draft() as draft:
-        export(network, head, draft)
+        export(model, draft, DuskNet(Config()).descriptors_of if teacher else "")
     return output.path
