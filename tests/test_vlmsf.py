@@ -77,13 +77,19 @@ def test_a_nan_descriptor_gets_no_pose(map_, features):
 
 
 def test_the_best_cosine_must_survive_the_screening(map_, features):
-    misleading = replace(features, place=map_.places[9] + 0.5 * map_.places[1], histogram=features.histogram / 9)
+    misleading = replace(
+        features,
+        place=map_.places[9] + 0.5 * map_.places[1],
+        cues=features.cues | {"histogram": features.cues["histogram"] / 9},
+    )
     assert VlmsfLocator(map_, map_.config)(misleading).keyframe == 1
 
 
 def test_only_the_paper_answers_on_a_histogram_alone(map_, features):
     vague = replace(
-        features, descriptors=features.descriptors[:0], phash=~features.phash, histogram=map_.appearance.histograms[1]
+        features,
+        descriptors=features.descriptors[:0],
+        cues={"phash": ~features.cues["phash"], "histogram": map_.appearance.histograms[1]},
     )
     assert "confirmed" in VlmsfLocator(map_, map_.config)(vague)
     assert VlmsfLocator(map_, load_config("paper", {"vlmsf": {"confirm": False}}))(vague).keyframe == 1
@@ -100,8 +106,8 @@ def test_a_clear_lead_over_many_other_views_confirms_a_winner(map_, features, co
         appearance=replace(
             seen,
             offsets=np.zeros(count + 1, np.int64),
-            phashes=np.tile(~features.phash, (count, 1)),
-            histograms=np.tile(features.histogram, (count, 1)),
+            phashes=np.tile(~features.cues["phash"], (count, 1)),
+            histograms=np.tile(features.cues["histogram"], (count, 1)),
         ),
     )
     fix = VlmsfLocator(many, map_.config)(replace(features, place=0.4 + lead * many.places[3]))

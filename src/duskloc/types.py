@@ -3,6 +3,7 @@
 Stamps are integer nanoseconds of capture time and never change on the way.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal
@@ -49,8 +50,7 @@ class Features:
     pixel_size: float = 1.0  # frame pixels to one pixel of the reduced image that the keypoints were found in
     clear_keypoints: int = 0  # how many of the first stand clear of sensor noise; 0 if the extractor cannot tell
     brightness: float = 0.0  # mean of the image that the extractor saw, 0 to 1
-    phash: np.ndarray = field(default_factory=lambda: np.zeros(0, np.uint8))  # (8,) packed bits, or empty
-    histogram: np.ndarray = field(default_factory=lambda: np.zeros(0, np.float32))  # (bins,), or empty
+    cues: Mapping[str, np.ndarray] = field(default_factory=dict)  # whatever else the method compares, by name
     camera_name: str = ""  # these two as in `Frame`
     exposures: float = 1.0
     is_repeat: bool = False  # the image is known to be the same as its camera's last

@@ -27,8 +27,12 @@ def features(count, kind, camera):
         camera_name="/rear/image",
         exposures=2.7,
         brightness=0.3,
-        phash=rng.integers(256, size=8, dtype=np.uint8),
-        histogram=rng.random(4, np.float32),
+        cues={"phash": rng.integers(256, size=8, dtype=np.uint8), "histogram": rng.random(4, np.float32)}
+        if count
+        else {},
+        is_repeat=count == 5,
+        followed_from=1_700_000_000_000_000_001,
+        followed_rows=3 * np.arange(count),
     )
 
 
@@ -39,8 +43,8 @@ def test_every_field_of_the_features_crosses_the_wire_unchanged(sent):
     wire = serialize_message(features_message(sent, Viewpoint("camera")))
     received = features_from(deserialize_message(wire, FeaturesMessage))
     for field in fields(Features):
-        assert hasattr(FeaturesMessage, field.name) or field.name == "stamp"
-        np.testing.assert_array_equal(getattr(received, field.name), getattr(sent, field.name), field.name)
+        assert hasattr(FeaturesMessage, field.name) or field.name in ("stamp", "cues")
+        np.testing.assert_equal(getattr(received, field.name), getattr(sent, field.name), field.name)
     assert received.descriptors.dtype == sent.descriptors.dtype
 
 

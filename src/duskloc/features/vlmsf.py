@@ -23,6 +23,5 @@ class Vlmsf:
             self._orb(frame),
             extractor=self.identity,
             place=self._vgg(image),
-            phash=perceptual_hash(grey),
-            histogram=histogram(grey),
+            cues={"phash": perceptual_hash(grey), "histogram": histogram(grey)},
         )

@@ -47,9 +47,10 @@ def is_beside(first: Observation, second: Observation) -> bool:
 
 def is_split(first: Observation, second: Observation) -> bool:
     """Each is sure of other things. So something has been moved since the survey, and this view cannot tell what."""
-    own, others = first.keypoints[first.sure], second.keypoints[second.sure]
-    fewest = min(len(own), len(others))
-    return fewest >= _OBJECT and np.isin(own, others).sum() < 0.4 * fewest
+    return all(
+        len(one.sure) >= _OBJECT and np.isin(one.keypoints[one.sure], other.keypoints).mean() < 0.5
+        for one, other in ((first, second), (second, first))
+    )
 
 
 def _looks(observation: Observation, spots: np.ndarray) -> np.ndarray:

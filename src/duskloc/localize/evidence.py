@@ -16,8 +16,8 @@ _MISSED, _SHARE_A_MISS = 15, 0.006  # regions that people and change may hide, a
 _LACKED, _SHARE_A_LACK = 8, 0.008  # the same for regions with detail and no landmarks
 _HANDICAP = 5  # disputed cells for each unit of stance
 _LUCK = 4  # regions
-# Disputed cells that mean nothing, and that are worth a margin: in one frame, and over a whole view.
-_NOISE, _DECISIVE, _LASTING = 0.5, 5.5, 1.5
+_NOISE, _NOISE_A_LANDMARK = 1.0, 0.01  # disputed cells that mean nothing
+_DECISIVE, _LASTING = 4.5, 1.2  # those beyond that are worth a margin: in one frame, and over a whole view
 
 
 @lru_cache(64)
@@ -72,7 +72,7 @@ class Comparison:
         against = contradiction(observation)
         if observation is self._best or not self._convincing:
             return self.weight * likeness - against
-        disputed = (self._lead(self._best, observation) - _NOISE) / _DECISIVE
+        disputed = self._behind(observation) / _DECISIVE
         if not is_steady:
             return max(self.weight * likeness - max(against, disputed), -CONVINCING)
         if is_overhead(observation.map_from_camera, self._best.map_from_camera):
@@ -87,8 +87,13 @@ class Comparison:
 
     def over_a_view(self, twin: Observation) -> float:
         """What luck in the map disputes passes with a step or two. So less of a lead tells, if it lasts."""
-        lead = self._lead(self._best, twin) if self._convincing and twin is not self._best else 0
-        return -min((lead - _NOISE) / _LASTING, CONVINCING) if lead > _NOISE else self.weight
+        behind = self._behind(twin) if self._convincing and twin is not self._best else 0
+        return -min(behind / _LASTING, CONVINCING) if behind > 0 else self.weight
+
+    def _behind(self, observation: Observation) -> float:
+        """Disputed cells by which it trails the best, beyond what chance gives."""
+        shared = min(len(observation.sure), len(self._best.sure))
+        return self._lead(self._best, observation) - _NOISE - _NOISE_A_LANDMARK * shared
 
     def _lead(self, first: Observation, second: Observation) -> float:
         """A pose that is further from where the survey went misses more, and is forgiven that much."""

@@ -14,7 +14,7 @@ from duskloc.localize.pnp import INLIER, Correspondences, Prior, consensus, proj
 from duskloc.maps import Map
 
 _SIMILAR = 0.5
-_KEYFRAMES = 24
+_KEYFRAMES, _BEST_PAIRS = 24, 150
 _DOUBT, _DOUBT_A_METRE = np.array([1.1, 3.0]), np.array([7.5, 10.0])  # times the doubt in metres, and in radians
 _BEST_MAP, _MOST_A_METRE = np.array([0.002, 0.0005]), np.array([0.06, 0.025])  # metres and radians
 _WIDEST_ANGLE, _GREATEST_ZOOM = np.radians(50), 2.5  # beyond these a landmark no longer looks like its descriptor
@@ -53,8 +53,12 @@ class GuidedMatcher:
         """The pose at which the view shows these landmarks, anywhere in the image. Only the roll is guessed."""
         descriptors = unit_descriptors(self.landmarks.descriptors.take(landmarks, 0))
         pairs = similar_pairs(view.upright(roll_of(guess, self.landmarks.up)), descriptors, 0.6)
+        return self.solve(view, landmarks, pairs)
+
+    def solve(self, view: View, landmarks: np.ndarray, pairs: Matches) -> Pose | None:
+        """The pose that most of the best pairs of keypoints and `landmarks` agree on."""
         rows, columns, similarities = mutual(*pairs)
-        best = np.argsort(-similarities, kind="stable")[:150]
+        best = np.argsort(-similarities, kind="stable")[:_BEST_PAIRS]
         return consensus(self.correspondences(view, rows[best], landmarks[columns[best]]))
 
     def keyframes_near(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:

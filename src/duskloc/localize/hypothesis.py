@@ -16,6 +16,7 @@ from duskloc.localize.observation import Observation
 from duskloc.localize.odometry import Motion
 from duskloc.localize.score import MARGIN, Score
 from duskloc.localize.visual_odometry import Tracks, is_unmoved
+from duskloc.localize.wheels import SLIP, SLIP_LASTS, SLIPPED, USUAL_SLIP, Wheels
 from duskloc.transforms import SECOND
 from duskloc.types import Fix
 
@@ -28,10 +29,7 @@ _KEY_VIEWS = 4  # in the window, of each camera
 _LINKED = 12  # keypoints or landmarks that tie two views together
 _FIRM = 4.0  # firm support that chance does not give
 _SCALE_ERROR = 0.08  # of visual odometry with no wheels, where only earlier views give the scale
-_SLIPPED = 0.07, np.radians(3)  # metres and radians by which visual odometry overrules the wheels
-_SLIP, _USUAL_SLIP = 0.7, 0.14  # of a step: when the wheels spin or the robot is pushed, and on any floor
-_UNCHECKED = 0.25  # metres or radians that the wheels may tell before the camera looks back
-_USUAL_SPEED, _STANDING = np.array([0.5, 0.5]), 0.05  # metres and radians a second; metres a second
+_STANDING = 0.05  # metres a second
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,25 +40,19 @@ class KeyView:
 
 class Hypothesis:
     def __init__(self, filter_: Filter, score: Score) -> None:
-        self.filter, self.score = filter_, score
+        self.filter, self.score, self.wheels = filter_, score, Wheels()
         self.observation: Observation | None = None  # of this frame, where the filter predicted the camera
         self.fix: Observation | None = None  # the same, if it bore the prediction out
         self.is_linked = False  # this frame follows from the last key view
         self.is_credible = score.is_proven  # some view has spoken for it
         self.has_stood_blind = False  # since the map last convinced it: the robot may have ridden a lift
-        self.is_slipping = False  # the wheels were wrong when the camera last checked them, or have since spun up
         self._was_vague = False  # at the last frame
         self._anchors: dict[str, Anchor] = {}  # of each camera
-        self._unseen = np.zeros(2)  # metres and radians by the wheels, over the last followed frames
         self._window: tuple[KeyView, ...] = ()  # newest first
         self._stamp, self._seconds = 0, 0.0  # of this frame, and since the last
         self._fixed: tuple[str, int] | None = None  # the camera and the stamp of the last fix
         self._unscaled = 0.0  # metres by sight alone since the last fix
-        self._step: np.ndarray | None = None  # metres and radians of the last one, if the wheels gave it
-        self._slipped: tuple[int, np.ndarray] | None = None  # when the wheels were last found wrong, and how far
-        self._broken: tuple[int, int] | None = (
-            None  # the first and last stamps of views that fit neither map nor window
-        )
+        self._broken: tuple[int, int] | None = None  # the first and last stamps of views that fit nothing known
 
     @property
     def is_broken(self) -> bool:
@@ -70,7 +62,7 @@ class Hypothesis:
 
     @property
     def is_steady(self) -> bool:
-        return self.score.is_trusted and not self._has_slipped_within(5 * SECOND)
+        return self.score.is_trusted and not self.wheels.slipped_within(5 * SECOND)
 
     def is_seen_beside(self, view: View) -> bool:
         """Another camera has just had a fix, so the robot has not been carried off, whatever this one shows."""
@@ -79,32 +71,21 @@ class Hypothesis:
 
     def fork(self) -> "Hypothesis":
         fork = copy(self)
-        fork.filter, fork.score = copy(self.filter), copy(self.score)
+        fork.filter, fork.score, fork.wheels = copy(self.filter), copy(self.score), copy(self.wheels)
         return fork
 
     def predict(self, motion: Motion) -> None:
-        self._stamp, self._step, self.observation, self.fix, self.is_linked = motion.stamp, None, None, None, False
-        self._seconds, self._was_vague = abs(motion.seconds), not self.filter.is_precise
-        unseen, self._unseen = self._unseen, np.zeros(2)
-        if motion.step is None or not (motion.was_read or self.filter.awaits_odometry):
-            if motion.was_read and not motion.is_read:
-                self.filter.await_odometry()
-            self.filter.glide(motion.seconds)
-            return
-        speed = self.filter.speed
-        self.filter.follow(motion.step, motion.step_seconds, motion.turn_axes)
-        self.is_slipping |= motion.has_spun_up
-        self._step = unseen + abs(motion.step_seconds) * np.max([speed, self.filter.speed, _USUAL_SPEED], 0)
-        if self._slipped and self._has_slipped_within(SECOND // 2):  # it may well go on
-            self.filter = self.filter.loosened(self._slipped[1])
+        self.observation, self.fix, self.is_linked = None, None, False
+        self._stamp, self._seconds, self._was_vague = motion.stamp, abs(motion.seconds), not self.filter.is_precise
+        self.filter = self.wheels.predict(self.filter, motion)
 
     def observe(self, view: View, base_from_camera: Pose, match: GuidedMatcher, budget: int) -> None:
         """Looks for the landmarks where the prediction puts them. If that shows little, it looks back instead."""
-        prior = self.filter.prior(base_from_camera, self._slip(_USUAL_SLIP))
+        prior = self.filter.prior(base_from_camera, self.wheels.slip(USUAL_SLIP))
         metres, radians = deviations(prior.covariance)
         radius = 1.5 * view.focal * np.hypot(radians, metres / _SCENE_DEPTH)
         if radius > 2 * _WIDEST:
-            if self.score.is_proven and self._step is not None:
+            if self.score.is_proven and self.wheels.gave_step:
                 self._look_back(view, base_from_camera)
             return
         radius = np.clip(radius, _NARROWEST, _WIDEST)
@@ -134,25 +115,26 @@ class Hypothesis:
         if view and anchor and anchor.fix.view.features.stamp == view.features.followed_from:
             guess = anchor.seen_from_map @ self.filter.map_from_base @ base_from_camera
             if carried := carry(anchor.fix, view, guess):
-                if self._step is not None and not carried.is_as_guessed:
-                    self._distrust_wheels(np.array(separation(carried.fix.map_from_camera, guess)))
-                if self._step is None or self._has_slipped_within(SECOND // 2):
+                if self.wheels.gave_step and not carried.is_as_guessed:
+                    self.filter = self.wheels.distrust(
+                        self.filter, np.array(separation(carried.fix.map_from_camera, guess))
+                    )
+                if not self.wheels.gave_step or self.wheels.slipped_within(SLIP_LASTS):
                     self._fuse(anchor.fix, carried.fix.map_from_camera, carried.noise, base_from_camera)
+                self._fixed = view.features.camera_name, self._stamp
                 return carried.fix  # wheels that grip tell the way better, and the anchor must not count again
-        if self._step is not None and self._step.max() < _UNCHECKED:
-            self._unseen = self._step
-        elif view and self.score.is_proven:
+        if not self.wheels.put_off_check() and view and self.score.is_proven:
             self._look_back(view, base_from_camera)
         return None
 
     def _fuse(self, fix: Observation, map_from_camera: Pose, noise: np.ndarray, base_from_camera: Pose) -> None:
         """A pose that rests on this fix, and has further `noise` of its own."""
         innovation = np.array(separation(map_from_camera, self.filter.map_from_base @ base_from_camera))
-        slips_on = self.is_slipping and self._slipped and (innovation > _SLIPPED).any()
-        if slips_on or not self.filter.admits(map_from_camera, fix.total_covariance + noise, base_from_camera):
-            self._distrust_wheels(innovation)
+        is_admitted = self.filter.admits(map_from_camera, fix.total_covariance + noise, base_from_camera)
+        if is_admitted and not self.wheels.slips_on(innovation):
+            self.wheels.is_slipping = False
         else:
-            self.is_slipping = False
+            self.filter = self.wheels.distrust(self.filter, innovation)
         half = fix.covariance / 2  # is the frame's noise, which frames that share their light share too
         noise = noise + half * fix.view.features.exposures
         before = self.filter.map_from_base
@@ -197,7 +179,7 @@ class Hypothesis:
             return None
         kept, expected = (np.isin(last, each).sum() for each in (found.landmarks, found.expected.landmarks))
         pose = match.among(found.view, last, found.map_from_camera) if kept <= expected / 2 else None
-        if pose is None or not self.filter.prior(base_from_camera, self._slip(_SLIP)).admits(pose):
+        if pose is None or not self.filter.prior(base_from_camera, self.wheels.slip(SLIP)).admits(pose):
             return None
         followed = match(found.view, pose, _NARROWEST, budget)
         is_better = np.isin(last, followed.landmarks).sum() > 1.2 * kept + 4 and followed.support > found.support
@@ -211,7 +193,7 @@ class Hypothesis:
         is_noise = view.is_blind and view.features.exposures > 1  # which a stack carries along with the wheels
         if own and not (is_stalled or is_noise) and len(tracks := Tracks(view, [each.view for each in own])) >= _LINKED:
             rounds = [partial(tracks.normal_equations, scale=scale) for scale in (4.0, 2.0, 1.2)]
-            seen = self.filter.loosened(self._slip(_SLIP)).updated_by_motion(own, base_from_camera, rounds)
+            seen = self.filter.loosened(self.wheels.slip(SLIP)).updated_by_motion(own, base_from_camera, rounds)
             self.is_linked = tracks.agreeing >= max(_LINKED, 0.3 * len(tracks))
         if not self.is_linked and self.is_seen_beside(view):
             return
@@ -222,12 +204,12 @@ class Hypothesis:
             if is_stalled or is_unexplained or ((self._broken or self.has_stood_blind) and not view.is_blind):
                 self._broken = self._broken[0] if self._broken else self._stamp, self._stamp
             return
-        self._broken, self.is_slipping = None, False
+        self._broken, self.wheels.is_slipping = None, False
         innovation = np.array(separation(seen.map_from_base, self.filter.map_from_base))
-        if has_slipped := self._step is not None and (innovation > _SLIPPED).any():
-            self._distrust_wheels(innovation)
+        if has_slipped := self.wheels.gave_step and (innovation > SLIPPED).any():
+            self.filter = self.wheels.distrust(self.filter, innovation)
             self.filter.drift((innovation[0] / 3) ** 2)  # the wheels gave the scale too
-        if self._step is None:
+        if not self.wheels.gave_step:
             before, self.filter = self._unscaled, seen
             self._unscaled += seen.speed[0] * self._seconds
             self.filter.drift(_SCALE_ERROR**2 * (self._unscaled**2 - before**2))
@@ -243,14 +225,4 @@ class Hypothesis:
 
     def _is_stalled(self, view: View, since: KeyView) -> bool:
         """The wheels turn, and the image stands still."""
-        return self._step is not None and is_unmoved(view, since.view)
-
-    def _slip(self, share: float) -> np.ndarray:
-        return np.zeros(2) if self._step is None else share * self._step
-
-    def _has_slipped_within(self, span: int) -> bool:
-        return self._slipped is not None and self._stamp - self._slipped[0] < span
-
-    def _distrust_wheels(self, innovation: np.ndarray) -> None:
-        self.filter, self._slipped = self.filter.loosened(innovation), (self._stamp, innovation)
-        self.is_slipping = self._step is not None
+        return self.wheels.gave_step and is_unmoved(view, since.view)

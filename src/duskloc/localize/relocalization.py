@@ -7,12 +7,12 @@ import numpy as np
 
 from duskloc.camera import Camera
 from duskloc.geometry import Pose, deviations, invert, roll_of, separation, stance_of
-from duskloc.keypoints.matching import mutual, similar_pairs, unit_descriptors
+from duskloc.keypoints.matching import similar_pairs, unit_descriptors
 from duskloc.keypoints.view import View
 from duskloc.localize.evidence import weigh
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.observation import Observation
-from duskloc.localize.pnp import INLIER, Correspondences, consensus, project
+from duskloc.localize.pnp import INLIER, Correspondences, project
 from duskloc.localize.retrieval import Retrieval
 from duskloc.localize.score import CONVINCING, MARGIN
 from duskloc.maps import Map
@@ -100,8 +100,8 @@ class Relocalizer:
             votes = tally(~explained) * untried
             if votes.max() <= _RIVAL_VOTES * tally(explained).max():
                 break
-            matches = self._match_place(view, upright, places[votes.argmax()], poses)
-            found = None if (pose := consensus(matches)) is None else self._examine(view, pose)
+            pose = self._solve_place(view, upright, places[votes.argmax()], poses)
+            found = None if pose is None else self._examine(view, pose)
             if found and found.support > 5 and not any(is_same_pose(found, other) for other in poses):
                 poses.append(found)
                 explained |= _is_explained(pairs, [found])
@@ -121,17 +121,14 @@ class Relocalizer:
             keyframes = keyframes[~near]
         return places
 
-    def _match_place(
+    def _solve_place(
         self, view: View, upright: np.ndarray, keyframes: np.ndarray, known: Sequence[Observation]
-    ) -> Correspondences:
-        """Best first."""
+    ) -> Pose | None:
         landmarks, sightings = np.unique(self._landmarks.seen_by_any(keyframes), return_counts=True)
         landmarks = landmarks[np.argsort(-sightings, kind="stable")[:_MOST_LANDMARKS]]
         rows, columns, similarities = similar_pairs(upright, self._descriptors(landmarks), _SIMILAR)
         free = ~_is_explained(self._match.correspondences(view, rows, landmarks[columns]), known)
-        rows, columns, similarities = mutual(rows[free], columns[free], similarities[free])
-        best = np.argsort(-similarities, kind="stable")[:_VOTERS]
-        return self._match.correspondences(view, rows[best], landmarks[columns[best]])
+        return self._match.solve(view, landmarks, (rows[free], columns[free], similarities[free]))
 
     def _examine(self, view: View, pose: Pose) -> Observation:
         """A pose from one part of the view is off in the others, so a weak one gets a second chance to spread."""

@@ -34,9 +34,11 @@ def judge(hypotheses: list[Hypothesis]) -> None:
             each.score = Score()
         score, is_adrift = each.score, each.score.is_proven and not each.fix
         is_cut_off = is_adrift and not each.is_linked and not (seen and each.is_seen_beside(seen[0].view))
-        each.is_slipping |= is_cut_off and _has_pose_beside(each, hypotheses)
+        each.wheels.is_slipping |= is_cut_off and _has_pose_beside(each, hypotheses)
         is_unsure = (
-            score.has_lapsed or not each.filter.is_precise or (each.is_slipping and (is_cut_off or each.is_linked))
+            score.has_lapsed
+            or not each.filter.is_precise
+            or (each.wheels.is_slipping and (is_cut_off or each.is_linked))
         )
         if is_adrift and is_unsure and not each.is_broken:
             score.stand_aside()  # it still tells which twin a pose continues

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -35,8 +35,8 @@ from duskloc.types import Features, Frame
 log = logging.getLogger(__name__)
 
 REMEMBERED = 128  # sets of features that stay in memory
-_OF_THE_FRAME = "stamp", "camera", "extractor", "camera_name", "exposures"
-_STORED = [field.name for field in fields(Features) if field.name not in _OF_THE_FRAME]
+_STORED = "place", "keypoints", "descriptors", "pixel_size", "clear_keypoints", "brightness"
+_CUE = "cue_"
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +120,7 @@ class Keyframes:
             stored = self._read(k)
             arrays = {name: stored[f"{name}{scale}"] for name in _STORED}
             values: Any = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+            values["cues"] = {name.removeprefix(_CUE): cue for name, cue in stored.items() if name.startswith(_CUE)}
             entry = self._entries[k]
             return Features(entry.stamp, entry.rig.camera, self.identity, camera_name=entry.rig.name, **values)
 
@@ -152,8 +153,9 @@ class Keyframes:
         digest.update(f"{self._recipe}{rig}".encode())
         path = self.scratch / f"{digest.hexdigest()[:32]}.keyframe"
         if not (is_resumed := is_whole(path)):
-            scales = enumerate(self._extractor(rig.mask).for_map(self._enhance(frame)))
-            arrays = {f"{name}{scale}": getattr(found, name) for scale, found in scales for name in _STORED}
+            scales = self._extractor(rig.mask).for_map(self._enhance(frame))
+            arrays = {f"{name}{scale}": getattr(found, name) for scale, found in enumerate(scales) for name in _STORED}
+            arrays |= {_CUE + name: cue for name, cue in scales[0].cues.items()}
             jpeg, png = (np.frombuffer(blob, np.uint8) for blob in packed())
             save_arrays(path, arrays | {"jpeg": jpeg, "png": png})
         return _Entry(frame.stamp, poses, rig, content, path, is_resumed)

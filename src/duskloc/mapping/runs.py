@@ -13,7 +13,7 @@ from duskloc.errors import DusklocError
 from duskloc.mapping.describe import Keyframes
 from duskloc.mapping.landmarks import BYTES_A_KEYFRAME, Scene, build_landmarks, upward
 from duskloc.mapping.solve import Drive, solve, write_solution
-from duskloc.maps import Appearance, Map
+from duskloc.maps import CUES, Appearance, Map
 from duskloc.maps.lazy import Lazy
 from duskloc.maps.manifest import Note, Run
 from duskloc.maps.spool import Spool
@@ -99,7 +99,8 @@ def _unsolved(survey: Survey, is_first: bool) -> np.ndarray:
 def _appearance(features: Sequence[Features], scratch: Path) -> Appearance:
     spools = [Spool(scratch / name) for name in ("keypoints", "descriptors", "phashes", "histograms")]
     for each in features:
-        parts = each.keypoints, each.descriptors, each.phash[None], each.histogram[None]
+        cues = (each.cues.get(name, np.zeros(0, kind))[None] for name, kind in CUES.items())
+        parts = each.keypoints, each.descriptors, *cues
         for spool, rows in zip(spools, parts, strict=True):
             spool.extend(rows)
     return Appearance(spools[0].offsets(), *(spool.array() for spool in spools))

@@ -6,6 +6,8 @@ import numpy as np
 
 from duskloc.maps.paged import Table
 
+CUES = {"phash": np.uint8, "histogram": np.float32}  # those of `Features.cues` that a map keeps
+
 
 @dataclass(frozen=True, eq=False)
 class Appearance:

@@ -113,8 +113,8 @@ def features_message(features: Features, viewpoint: Viewpoint) -> FeaturesMessag
         is_repeat=features.is_repeat,
         followed_from=int(features.followed_from),
         followed_rows=packed(features.followed_rows.astype(np.uint16), "H"),
-        phash=packed(features.phash),
-        histogram=packed(features.histogram.astype(np.float32), "f"),
+        phash=packed(features.cues.get("phash", np.zeros(0, np.uint8))),
+        histogram=packed(np.asarray(features.cues.get("histogram", ()), np.float32), "f"),
     )
 
 
@@ -125,6 +125,7 @@ def features_from(message: FeaturesMessage) -> Features:
     if message.followed_from and len(message.followed_rows) != count:
         raise DusklocError("a followed Features message does not have one row for each keypoint")
     descriptors = np.frombuffer(message.descriptors, np.uint8 if message.binary else np.int8)
+    cues = {"phash": np.frombuffer(message.phash, np.uint8), "histogram": np.frombuffer(message.histogram, np.float32)}
     return Features(
         stamp=stamp_of(message.header),
         **_origin_from(message),
@@ -138,8 +139,7 @@ def features_from(message: FeaturesMessage) -> Features:
         is_repeat=message.is_repeat,
         followed_from=message.followed_from,
         followed_rows=np.frombuffer(message.followed_rows, np.uint16),
-        phash=np.frombuffer(message.phash, np.uint8),
-        histogram=np.frombuffer(message.histogram, np.float32),
+        cues={name: cue for name, cue in cues.items() if len(cue)},
     )
 
 

@@ -31,10 +31,10 @@ class VlmsfLocator:
 
     def __call__(self, features: Features) -> Fix | Refusal:
         cosines = self._map.places @ features.place
-        if not np.isfinite(cosines).any() or features.histogram.max() > BLANK:
+        if not np.isfinite(cosines).any() or features.cues["histogram"].max() > BLANK:
             return Refusal.BLANK
-        hashes = hash_similarity(features.phash, self._appearance.phashes)
-        histograms = histogram_similarity(features.histogram, self._appearance.histograms)
+        hashes = hash_similarity(features.cues["phash"], self._appearance.phashes)
+        histograms = histogram_similarity(features.cues["histogram"], self._appearance.histograms)
         # The first survivor in order of cosine is the survivor with the best cosine, so few keyframes need matching.
         order, threshold = np.argsort(-cosines, kind="stable"), self._config.fusion_threshold
         for rank, keyframe in enumerate(order):

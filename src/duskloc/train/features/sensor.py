@@ -24,7 +24,7 @@ def record(bgr: np.ndarray, darkness: float, rng: np.random.Generator, harsh: bo
     light[1::2, 1::2] *= np.exp(rng.normal(-0.1, 0.45))
     light *= light_field(len(light), rng)
     mean_electrons = 1000 * 0.0006**darkness  # down to 0.6 a pixel
-    light *= np.float32(mean_electrons / (cv2.mean(light)[0] + 1e-12))
+    light = light * np.float32(mean_electrons / (cv2.mean(light)[0] + 1e-12))
     mean_output = np.exp(rng.uniform(np.log(0.3) - 6 * min(1.0, darkness + 0.3), np.log(0.4) - 3 * darkness))
     gain = (rng.uniform(0.3, 1) if burnt and darkness < 0.6 else mean_output) / mean_electrons
     if lamps:
