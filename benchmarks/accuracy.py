@@ -15,10 +15,10 @@ from time import process_time
 import numpy as np
 
 from darken import darken_sequence
-from duskloc import Config, Map, Pipeline, load_config, open_sequence, sim
-from duskloc.geometry import deviations, difference
+from duskloc import Config, Map, Pipeline, State, load_config, open_sequence, sim
+from duskloc.geometry import deviations, difference, separation
 from duskloc.mapping import build_map
-from duskloc.score import Score, score
+from duskloc.score import Score, pose_errors, score
 
 KITCHEN = [("kitchen", level) for level in ("dim", "dark", "night", "lamps")]
 REAL = [("lom_sofa", ""), ("lom_buu", ""), ("lom_shrub", ""), ("infrared", "")]
@@ -102,7 +102,7 @@ def brief(result: Result) -> str:
 
 def single(bench: Bench) -> None:
     header("Query", "Published", "Fine %", "Wrong", "Median error", "Mean ms")
-    for case, level in QUERIES:
+    for case, level in [*QUERIES, ("kitchen", "smeared")]:
         result = bench.run(bench.map(case), bench.query(case, level))
         found, median = result.score, f"{result.score.median_cm} cm, {result.score.median_deg}°"
         published = f"{found.published} of {found.frames}"
@@ -119,6 +119,44 @@ def track(bench: Bench) -> None:
             counts = result.fine, f"{result.score.fine} / {result.score.usable}", result.score.wrong
             doubt = f"{result.inside:.1%}", f"{100 * result.sigma:.1f} cm"
             row(name(case, level), "yes" if odometry else "no", *counts, *doubt, f"{1000 * result.seconds:.0f}")
+
+
+def swapped(bench: Bench) -> None:
+    """`kitchen`'s query is the survey, and its survey the query: a hand-held camera that strays much further."""
+    case = bench.work / "cases" / "swapped"
+    if not case.exists():
+        case.mkdir(parents=True)
+        for half, other in ("map", "query"), ("query", "map"):
+            (case / half).symlink_to((bench.cases / "kitchen" / other).resolve())
+    bench = Bench(case.parent, bench.work)
+    result = bench.run(bench.map(case.name), bench.query(case.name, "night"), "track")
+    header("Query", "Fine %", "Usable %", "Wrong")
+    row("`kitchen` night, swapped", result.fine, result.score.usable, result.score.wrong)
+
+
+def unmapped(bench: Bench) -> None:
+    """The survey covers the first 3 m of a rendered drive, which then goes on for 29 m through rooms and corridors."""
+    header("Building", "Frames with a pose", "Off the map", "Worst error")
+    for seed in range(10, 15):
+        building = sim.Building(seed, rooms=4)
+        drive = sim.drive(building, sim.pinhole(320, 240), rate=10, seed=seed)
+        driven = np.cumsum(separation(drive.map_from_bases[1:], drive.map_from_bases[:-1])[0])
+        survey = sim.Recording(
+            building, drive.map_from_bases[: np.searchsorted(driven, 3) : 4], drive.render.camera, rate=2
+        )
+        pipeline = Pipeline(build_map(survey, bench.work / "maps" / "start", settings(), overwrite=True), settings())
+        samples = list(islice(drive, np.searchsorted(driven, 32)))
+        estimates = [pipeline(each.frame, each.odom_from_camera, each.base_from_camera) for each in samples]
+        metres = pose_errors([each.map_from_camera for each in estimates], [each.map_from_camera for each in samples])[
+            0
+        ]
+        off_map = np.diff(driven)[: len(samples)] @ [each.state is not State.TRACKING for each in estimates]
+        row(
+            seed,
+            f"{np.isfinite(metres).sum()} of {len(samples)}",
+            f"{off_map:.0f} m",
+            f"{100 * np.nanmax(metres):.0f} cm",
+        )
 
 
 def every(bench: Bench) -> None:
@@ -168,7 +206,10 @@ def ablation(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (single, track, elsewhere, covariance, ablation, every)}
+    sections = {
+        section.__name__: section
+        for section in (single, track, swapped, unmapped, elsewhere, covariance, ablation, every)
+    }
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("cases", type=Path)
     parser.add_argument("--work", type=Path, required=True)

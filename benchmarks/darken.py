@@ -21,6 +21,7 @@ class Level(NamedTuple):
     electrons: float  # that white collects in a pixel
     white: float  # the linear output that white is then given
     pools: bool = False  # the light falls in two pools
+    smear: int = 1  # pixels by which the image moves sideways while the shutter is open
 
 
 LEVELS = {
@@ -29,6 +30,7 @@ LEVELS = {
     "night": Level(10, 1 / 128),
     "black": Level(1, 1 / 128),
     "abyss": Level(0.5, 1 / 128),
+    "smeared": Level(40, 1 / 48, smear=41),
     "lamps": Level(200, 1 / 2, pools=True),
 }
 READ_NOISE, ROW_NOISE = 1.5, 0.15  # electrons
@@ -38,7 +40,7 @@ COMPANIONS = ("camera.yaml", "groundtruth.txt", "odometry.txt", "mounting.txt", 
 
 
 def darken(bgr: np.ndarray, level: Level, rng: np.random.Generator) -> np.ndarray:
-    light = _mosaic((bgr / 255) ** 2.2 * (BLUE_SHARE, 1, 1))
+    light = _mosaic(cv2.blur((bgr / 255) ** 2.2, (level.smear, 1)) * (BLUE_SHARE, 1, 1))
     if level.pools:
         light *= _pools(*light.shape, rng)
     electrons = rng.poisson(light * level.electrons) + rng.normal(0, READ_NOISE, light.shape)

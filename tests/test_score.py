@@ -44,6 +44,22 @@ def test_twins_stay_tied_and_a_small_difference_tells_only_if_it_lasts():
     assert leads(right, [twin])
 
 
+def test_a_pose_that_the_last_frames_refused_is_not_believed_at_its_first_good_one():
+    score, believed = Score(), []
+    for evidence in 0, CONVINCING, CONVINCING, CONVINCING:
+        score.see(evidence)
+        believed.append(score.beats_unmapped)
+    assert believed == [False, False, False, True]
+
+
+def test_a_track_that_has_been_outdone_is_not_believed_on_silence():
+    track = Score(PROVEN, is_proven=True, has_lapsed=True)
+    track.see(0)
+    assert not track.beats_unmapped
+    track.see(CONVINCING)
+    assert track.beats_unmapped
+
+
 def test_a_proven_track_off_the_map_is_never_outscored_by_a_look_alike():
     track, rival = Score(PROVEN, is_proven=True), Score()
     drive_on([track, rival], [(0,), FITS], views=20, chosen=track)

@@ -55,16 +55,17 @@ class Bench:
         """Dark frames at 30 Hz and 0.6 m/s."""
         return self._drive(size, TRACKED_FRAMES, rate=30)
 
-    def _drive(self, size: str, frames: int, rate: int) -> sim.Recording:
+    def _drive(self, size: str, frames: int, rate: int, is_still: bool = False) -> sim.Recording:
         """It starts two seconds in: the first view of a survey that is cut short has no landmarks."""
         route = sim.drive(self.building, frames=2 * rate + frames, rate=rate).map_from_bases[2 * rate :]
+        route = route[[0] * frames] if is_still else route
         return sim.Recording(self.building, route, sim.pinhole(*SIZES[size]), light="dark", rate=rate)
 
-    def bag(self, size: str, frames: int = TRACKED_FRAMES) -> Path:
+    def bag(self, size: str, frames: int = TRACKED_FRAMES, is_still: bool = False) -> Path:
         """The stream, as JPEG images."""
-        path = self.work / f"drive-{size}-{frames}"
+        path = self.work / f"drive-{size}-{frames}-{is_still}"
         if not path.exists():
-            write_bag(path, self._drive(size, frames, rate=30), compressed="jpg")
+            write_bag(path, self._drive(size, frames, 30, is_still), compressed="jpg")
         return path
 
     def reference_on(self, scene: str) -> tuple[Callable[[Sample], Any], float]:

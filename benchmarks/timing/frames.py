@@ -43,7 +43,7 @@ def _compare(bench: Bench, scenes: list[str], size: str, scattered: list, stream
             yield scene, size, "reference", theirs.median, theirs.mean, round(theirs.fine), theirs.wrong, ""
         for name, mode, samples in ("from cold", "single", scattered), ("tracking", "track", stream):
             ours = lap(poses_of(pipeline_on(map_, mode)), samples)
-            share = f"1/{theirs.median / ours.median:.1f}" if theirs else ""
+            share = f"1/{theirs.mean / ours.mean:.1f}" if theirs else ""
             yield scene, size, name, ours.median, ours.mean, round(ours.fine), ours.wrong, share
 
 

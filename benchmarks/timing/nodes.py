@@ -31,12 +31,13 @@ def nodes(bench: Bench) -> Iterator[str]:
 
 
 def _rows(bench: Bench) -> Iterator[tuple]:
-    for scene, size in [*(("small", size) for size in SIZES), ("large", "640×480")]:
+    runs = [*(("small", size, False) for size in SIZES), ("large", "640×480", False), ("large", "640×480", True)]
+    for scene, size, is_still in runs:
         command = [ROOT / "scripts/isolated", "python", ROOT / "benchmarks/node_stream.py", "--json"]
-        command += [bench.built(scene).map.folder, bench.bag(size), "--seconds", SECONDS]
+        command += [bench.built(scene).map.folder, bench.bag(size, is_still=is_still), "--seconds", SECONDS]
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
         if done.returncode:
             sys.exit(f"node_stream.py failed:\n{done.stderr}")
         measured = json.loads(done.stdout.splitlines()[-1])
         for layout, name in LAYOUTS.items():
-            yield scene, size, name, *(measured[layout][key] for key in COLUMNS)
+            yield scene, size + ", standing" * is_still, name, *(measured[layout][key] for key in COLUMNS)

@@ -13,7 +13,8 @@ from duskloc.errors import DusklocError
 from duskloc.mapping.describe import Keyframes
 from duskloc.mapping.landmarks import BYTES_A_KEYFRAME, Scene, build_landmarks, upward
 from duskloc.mapping.solve import Drive, solve, write_solution
-from duskloc.maps import CUES, Appearance, Map
+from duskloc.maps import Appearance, Map
+from duskloc.maps.appearance import CUES
 from duskloc.maps.lazy import Lazy
 from duskloc.maps.manifest import Note, Run
 from duskloc.maps.spool import Spool

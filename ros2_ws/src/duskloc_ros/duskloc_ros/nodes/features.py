@@ -26,7 +26,8 @@ class FeaturesNode(ManagedNode):
             def work(message: Frame) -> None:
                 features = follow(frame_from(message))
                 publisher.publish(features_message(features, viewpoint_of(message)))
-                wiring.health.set(keypoints=len(features.keypoints), brightness=float(features.brightness))
+                if not features.followed_from:
+                    wiring.health.set(keypoints=len(features.keypoints), brightness=float(features.brightness))
 
             wiring.health.set(extractor=extract.identity)
             wiring.once_wanted(lambda: work_on_stage(wiring, Frame, ENHANCED_FRAME, "enhancement", work), publisher)

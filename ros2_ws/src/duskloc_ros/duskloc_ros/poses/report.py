@@ -34,11 +34,11 @@ class Report:
             state=status.state,
             reason=status.reason,
             inliers=status.inliers,
-            keypoints=len(features.keypoints),
-            brightness=float(features.brightness),
             exposures=float(features.exposures),
             pose_age_s=status.image_age,
         )
+        if not features.followed_from:
+            self._health.set(keypoints=len(features.keypoints), brightness=float(features.brightness))
         trouble = "" if status.state == Status.TRACKING else f"{status.state}: {status.reason}"
         self._health.problem("state", trouble, serious=status.state == Status.LOST)
         self._monitor(features, fix, odom_from_camera)
