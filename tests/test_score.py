@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from duskloc import Map, Pipeline, sim
@@ -103,3 +104,18 @@ def test_the_right_pose_convinces_and_a_wrong_one_is_contradicted(observe):
 def test_the_rest_of_the_view_counts_against_many_inliers_in_one_part(observe):
     part = observe(kept=slice(120, 200))
     assert len(part.landmarks) > 40 and weigh(part) < MARGIN
+
+
+def test_poses_that_find_nothing_at_all_can_be_compared(observe):
+    nowhere = [observe(off=np.pi), observe(off=np.pi)]
+    nowhere = [
+        replace(
+            each,
+            keypoints=each.keypoints[:0],
+            found=each.found[:0],
+            similarities=each.similarities[:0],
+            inliers=each.inliers[:0],
+        )
+        for each in nowhere
+    ]
+    assert all(Comparison(nowhere).evidence(each, False, False) <= 0 for each in nowhere)

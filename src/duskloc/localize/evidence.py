@@ -109,7 +109,8 @@ class Comparison:
             return 1.0
         could = np.maximum(np.maximum(observation.mapped, observation.explained), 0.3)
         in_regions = _ramp((observation.explained.sum() + luck) / (could @ self._fullest.explained + 2), 0.45, 0.7)
-        return min(in_regions, _ramp((observation.support + 2 * luck) / (self._fullest.support + 2 * luck), 0.25, 0.42))
+        in_cells = (observation.support + 2 * luck + 1) / (self._fullest.support + 2 * luck + 1)
+        return min(in_regions, _ramp(in_cells, 0.25, 0.42))
 
 
 def is_overhead(first: Pose, second: Pose) -> bool:
