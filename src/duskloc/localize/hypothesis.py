@@ -177,6 +177,8 @@ class Hypothesis:
         last = next((each.landmarks for each in self._key_views(found.view)), found.landmarks[:0])
         if len(last) < _LINKED or not self.is_credible or self.score.at_best < MARGIN:
             return None
+        if self.score.excused and not self.wheels.is_slipping:  # its landmarks may be the very ones that were moved
+            return None
         kept, expected = (np.isin(last, each).sum() for each in (found.landmarks, found.expected.landmarks))
         pose = match.among(found.view, last, found.map_from_camera) if kept <= expected / 2 else None
         if pose is None or not self.filter.prior(base_from_camera, self.wheels.slip(SLIP)).admits(pose):
