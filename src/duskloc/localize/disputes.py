@@ -7,6 +7,7 @@ from duskloc.geometry import invert, separation, transform
 from duskloc.keypoints.matching import unit_descriptors
 from duskloc.localize.observation import Observation
 
+BESIDE = 1.5, np.radians(30)  # metres and radians
 _SAME_SPOT, _NEARBY, _CELL, _AROUND = 3, 7, 12, 16  # pixels
 _LESS_FAMILIAR, _UNLIKE = 0.05, 0.2  # shortfalls in familiarity and in similarity
 _LANDMARKS, _LOOKS, _SIGHTINGS = 4, 3, 5
@@ -41,8 +42,7 @@ def disputes(rival: Observation, observation: Observation) -> int:
 
 
 def is_beside(first: Observation, second: Observation) -> bool:
-    metres, radians = separation(first.map_from_camera, second.map_from_camera)
-    return bool(metres < 1.5 and radians < np.radians(30))
+    return bool(np.less(separation(first.map_from_camera, second.map_from_camera), BESIDE).all())
 
 
 def is_split(first: Observation, second: Observation) -> bool:

@@ -2,8 +2,10 @@
 
 from itertools import permutations
 
-from duskloc.geometry import deviations
-from duskloc.localize.disputes import is_beside, is_split
+import numpy as np
+
+from duskloc.geometry import deviations, separation
+from duskloc.localize.disputes import BESIDE, is_beside, is_split
 from duskloc.localize.evidence import Comparison, is_overhead, weigh
 from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.observation import Observation
@@ -34,13 +36,14 @@ def judge(hypotheses: list[Hypothesis]) -> None:
             each.score = Score()
         score, is_adrift = each.score, each.score.is_proven and not each.fix
         is_cut_off = is_adrift and not each.is_linked and not (seen and each.is_seen_beside(seen[0].view))
-        each.wheels.is_slipping |= is_cut_off and _has_pose_beside(each, hypotheses)
+        each.wheels.is_slipping |= is_cut_off and _has_pose_nearby(each, hypotheses)
         is_unsure = (
             score.has_lapsed
             or not each.filter.is_precise
             or (each.wheels.is_slipping and (is_cut_off or each.is_linked))
         )
-        if is_adrift and is_unsure and not each.is_broken:
+        cannot_have_leapt = each.is_linked and not score.has_lapsed and not _has_pose_nearby(each, hypotheses)
+        if is_adrift and is_unsure and not (each.is_broken or cannot_have_leapt):
             score.stand_aside()  # it still tells which twin a pose continues
             score.has_lapsed |= is_cut_off and is_convincing and not score.excused
             continue
@@ -93,9 +96,11 @@ def _observations_for(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> l
     return [own, *(each for each in excused if each and is_beside(each, own))]
 
 
-def _has_pose_beside(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> bool:
-    own = hypothesis.observation
-    return any(own and each.fix and weigh(each.fix) >= TELLING and is_beside(each.fix, own) for each in hypotheses)
+def _has_pose_nearby(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> bool:
+    """One that it may have drifted from."""
+    reach = np.add(BESIDE, 3 * np.array(deviations(hypothesis.filter.covariance)))
+    telling = (each.filter.map_from_base for each in hypotheses if each.fix and weigh(each.fix) >= TELLING)
+    return any(np.less(separation(base, hypothesis.filter.map_from_base), reach).all() for base in telling)
 
 
 def _has_twin_overhead(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> bool:

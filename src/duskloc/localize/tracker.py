@@ -160,7 +160,7 @@ class Tracker:
         is_upstart = leader.score.is_new and not is_plain and any(score.is_proven for score in scores)
         if is_upstart or not leads(leader.score, scores):
             return Estimate(stamp, State.AMBIGUOUS, reason=Refusal.AMBIGUOUS)
-        if not leader.filter.is_precise:
+        if not leader.filter.is_precise or (leader.is_linked and leader.wheels.is_slipping and not leader.fix):
             return Estimate(stamp, lost, reason=Refusal.IMPRECISE)
         self._chosen, self._has_tracked = leader, True
         if leader.fix:
