@@ -37,7 +37,8 @@ def disputes(rival: Observation, observation: Observation) -> int:
     is_familiar = expected.familiarity[near] > rival.expected.familiarity[rows, None] - _LESS_FAMILIAR
     was_mapped = np.isinf(to_found) & ((np.isfinite(distances) & is_unhidden & is_familiar).sum(1) >= _LANDMARKS)
     was_looked_at = (_looks(observation, spots) >= _LOOKS) & (rival.expected.sightings[rows] >= _SIGHTINGS)
-    is_disputed = (was_mapped | was_looked_at) & (likeness.max(1) < rival.similarities[sure] - _UNLIKE)
+    is_gap = _sure_around(observation, points) < _sure_around(rival, points) / 2  # not just a map that is thinner
+    is_disputed = (was_mapped | was_looked_at) & is_gap & (likeness.max(1) < rival.similarities[sure] - _UNLIKE)
     return len(np.unique(points[is_disputed] // _CELL @ (1, 1000)))
 
 
@@ -51,6 +52,10 @@ def is_split(first: Observation, second: Observation) -> bool:
         len(one.sure) >= _OBJECT and np.isin(one.keypoints[one.sure], other.keypoints).mean() < 0.5
         for one, other in ((first, second), (second, first))
     )
+
+
+def _sure_around(observation: Observation, points: np.ndarray) -> np.ndarray:
+    return cKDTree(observation.inliers.points[observation.sure]).query_ball_point(points, _AROUND, return_length=True)
 
 
 def _looks(observation: Observation, spots: np.ndarray) -> np.ndarray:

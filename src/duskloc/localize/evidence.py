@@ -16,7 +16,7 @@ _MISSED, _SHARE_A_MISS = 15, 0.006  # regions that people and change may hide, a
 _LACKED, _SHARE_A_LACK = 8, 0.008  # the same for regions with detail and no landmarks
 _HANDICAP = 5  # disputed cells for each unit of stance
 _LUCK = 4  # regions
-_NOISE, _NOISE_A_LANDMARK = 1.0, 0.01  # disputed cells that mean nothing
+_NOISE, _NOISE_A_LANDMARK = 1.0, 0.006  # disputed cells that mean nothing
 _DECISIVE, _LASTING = 4.5, 1.2  # those beyond that are worth a margin: in one frame, and over a whole view
 
 

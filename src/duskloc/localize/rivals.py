@@ -10,8 +10,9 @@ from duskloc.localize.evidence import Comparison, is_overhead, weigh
 from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.observation import Observation
 from duskloc.localize.relocalization import MOST_TWINS, is_same_pose
-from duskloc.localize.score import MARGIN, PROVEN, Score
+from duskloc.localize.score import MARGIN, PROVEN, Score, leads
 
+PLAIN_TO_SEE = 80  # support at which a view finds its own twins, and is no fluke
 _PAST_FURNITURE = 1.5  # views
 _FORGOTTEN = 2.0  # metres of standard deviation, past which a hypothesis cannot even tell twin places apart
 
@@ -56,6 +57,23 @@ def judge(hypotheses: list[Hypothesis]) -> None:
         else:
             score.see(0.0)
         score.has_lapsed |= score.is_proven and is_convincing and score.recent[0] < -MARGIN
+
+
+def wins(leader: Hypothesis, rivals: list[Hypothesis]) -> bool:
+    """It leads by a margin. One that is not yet trusted must also be about the best in this very view."""
+    score, fix = leader.score, leader.fix
+    if not leads(score, [each.score for each in rivals]):
+        return False
+    if score.is_trusted or fix is None:
+        return score.is_trusted
+    if score.is_new and fix.support < PLAIN_TO_SEE and any(each.score.is_proven for each in rivals):
+        return False
+    fits = [(each.fix, each.score.recent[0]) for each in rivals if each.fix]
+    # What a track earned before it lapsed tells it from places far away, and not from a pose close beside it.
+    is_crowded = score.has_lapsed and any(
+        is_beside(other, fix) and score.recent[0] - seen < MARGIN / 2 for other, seen in fits
+    )
+    return not is_crowded and all(fix.support > 0.7 * other.support for other, _ in fits)
 
 
 def survivors(hypotheses: list[Hypothesis], chosen: Hypothesis | None) -> list[Hypothesis]:

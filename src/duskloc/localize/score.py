@@ -5,6 +5,7 @@ A pose is published when its score leads that, and every rival's, by one margin.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 MARGIN = 1.0
 CONVINCING = 2.0  # the most that one view counts for
@@ -13,6 +14,7 @@ CONVINCING = 2.0  # the most that one view counts for
 UNPROVEN, CHOSEN, PROVEN = 0.5, 1.5, 4.0
 _DISPUTED = -1.0  # and no lower, for the building may have changed in those views
 _SLOWLY = 0.4  # a view: so that small disputes between twins add up, and none gains by being found first
+_WELL_OVER = 1.3  # what waits for several frames would otherwise pass on its luckiest
 _FRAMES_A_VIEW = 3
 
 
@@ -42,7 +44,7 @@ class Score:
     @property
     def beats_unmapped(self) -> bool:
         """A look-alike that is not mapped fits in part for as long as one drives past it: such views do not add up."""
-        is_lasting = self.recent[0] >= MARGIN and min(self.recent) >= MARGIN / 4
+        is_lasting = min(self.recent) >= MARGIN and (len(self.recent) == 1 or fmean(self.recent) >= _WELL_OVER)
         is_borne_out = is_lasting or (self.is_proven and self.recent[0] >= CONVINCING)
         return self.now >= MARGIN and (self.is_trusted or is_borne_out)
 

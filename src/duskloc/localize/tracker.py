@@ -14,8 +14,8 @@ from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.odometry import Odometry
 from duskloc.localize.relocalization import Relocalizer
-from duskloc.localize.rivals import distinct, judge, survivors
-from duskloc.localize.score import CONVINCING, MARGIN, PROVEN, Score, leads
+from duskloc.localize.rivals import PLAIN_TO_SEE, distinct, judge, survivors, wins
+from duskloc.localize.score import CONVINCING, MARGIN, PROVEN, Score
 from duskloc.maps import Map
 from duskloc.transforms import SECOND
 from duskloc.types import Estimate, Features, Refusal, State
@@ -23,7 +23,6 @@ from duskloc.types import Estimate, Features, Refusal, State
 _BUDGET = 900  # landmarks looked for; twice as many to tell twins apart
 _SURPRISE = 4.0  # more regions without their landmarks than at the last search call for another
 _CALM = 3 * SECOND  # between searches, while nothing speaks against the track
-_PLAIN_TO_SEE = 80  # support at which a view finds its own twins
 
 
 class Tracker:
@@ -133,7 +132,7 @@ class Tracker:
         """A poor view finds one twin and misses the other. So before one is believed, the map names the rest."""
         fixes = [each.fix for each in self._hypotheses if each.fix and weigh(each.fix) >= TELLING]
         best = max(fixes, key=weigh, default=None)
-        if best is None or (not self._chosen and len(fixes) == 1 and best.support > _PLAIN_TO_SEE):
+        if best is None or (not self._chosen and len(fixes) == 1 and best.support > PLAIN_TO_SEE):
             return
         tracked = self._chosen.observation if self._chosen and not self._chosen.has_stood_blind else None
         if tracked and weigh(tracked) > weigh(best) - MARGIN / 4:
@@ -156,15 +155,13 @@ class Tracker:
         if not leader.score.beats_unmapped or not (leader.score.is_trusted or leader.fix):
             is_broken = any(each.is_broken for each in self._hypotheses)
             return Estimate(stamp, lost, reason=blind or (Refusal.CONTRADICTED if is_broken else Refusal.UNCONVINCING))
-        scores, is_plain = [rival.score for rival in rivals], leader.fix and leader.fix.support > _PLAIN_TO_SEE
-        is_upstart = leader.score.is_new and not is_plain and any(score.is_proven for score in scores)
-        if is_upstart or not leads(leader.score, scores):
+        if not wins(leader, rivals):
             return Estimate(stamp, State.AMBIGUOUS, reason=Refusal.AMBIGUOUS)
         if not leader.filter.is_precise or (leader.is_linked and leader.wheels.is_slipping and not leader.fix):
             return Estimate(stamp, lost, reason=Refusal.IMPRECISE)
         self._chosen, self._has_tracked = leader, True
         if leader.fix:
-            leader.score.prove(scores)
+            leader.score.prove([rival.score for rival in rivals])
             return Estimate(stamp, State.TRACKING, *leader.filter.camera(mounting), leader.fix.as_fix())
         state = State.OFF_MAP if leader.is_linked else State.COASTING
         return Estimate(stamp, state, *leader.filter.camera(mounting), reason=blind or Refusal.NO_MATCH)
