@@ -10,7 +10,7 @@ from duskloc.localize.disputes import disputes, is_beside, is_split
 from duskloc.localize.observation import Observation
 from duskloc.localize.score import CONVINCING, MARGIN
 
-_CHANCE = 5  # support
+_CHANCE, _KEYPOINTS_A_CHANCE = 5, 24  # support that chance gives: at least, and from so many clear keypoints each
 _FAINT, _LEAST_SHARE, _SHARE_A_MARGIN = 0.66, 0.17, 0.12  # a similarity; shares of the view
 _MISSED, _SHARE_A_MISS = 15, 0.006  # regions that people and change may hide, and what each further one costs
 _LACKED, _SHARE_A_LACK = 8, 0.008  # the same for regions with detail and no landmarks
@@ -44,7 +44,8 @@ def weigh(observation: Observation) -> float:
         _SHARE_A_MARGIN * solidity * _ramp(observation.familiarity, 0.72, 0.58) * _ramp(observation.support, 15, 30)
     )
     surplus = 0.65 * recall + 0.35 * explained - needed
-    return float(np.clip(min(MARGIN + surplus / _SHARE_A_MARGIN, observation.support / _CHANCE - 1), 0, CONVINCING))
+    chance = max(_CHANCE, observation.view.clear / _KEYPOINTS_A_CHANCE)
+    return float(np.clip(min(MARGIN + surplus / _SHARE_A_MARGIN, observation.support / chance - 1), 0, CONVINCING))
 
 
 def contradiction(observation: Observation) -> float:
