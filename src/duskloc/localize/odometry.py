@@ -20,7 +20,7 @@ class Motion:
     was_read: bool = False  # at the last frame
     is_read: bool = False
     turn_axes: np.ndarray = field(default_factory=lambda: np.eye(3))  # how much it turns about each; the most is 1
-    has_spun_up: bool = False  # a moving robot's wheels have gained speed faster than they grip
+    is_suspect: bool = False  # a moving robot's wheels have spun up or stopped dead, as when they lose the floor
 
 
 class Odometry:
@@ -43,12 +43,13 @@ class Odometry:
         twist = difference(step, np.eye(4))
         speed = np.linalg.norm(self._velocities[0][:3]) if self._velocities else 0.0
         gain = np.linalg.norm(twist[:3]) / max(abs(step_seconds), 0.005) - speed
-        has_spun_up = bool(speed > _WAVER and gain > _WAVER + _GRIP * abs(step_seconds))
+        is_sudden = abs(gain) > _WAVER + _GRIP * abs(step_seconds)
+        is_suspect = bool(is_sudden and speed > _WAVER and (gain > 0 or speed + gain < _WAVER / 2))
         if not self._is_possible(twist, step_seconds):
             return Motion(stamp, seconds, was_read=was_read, is_read=True)
         self._turns = self._turns + np.outer(twist[3:], twist[3:]) / (np.linalg.norm(twist[3:]) + 1e-9)
         turn_axes = self._turns / np.linalg.eigvalsh(self._turns)[-1]
-        return Motion(stamp, seconds, step, step_seconds, was_read, True, turn_axes, has_spun_up)
+        return Motion(stamp, seconds, step, step_seconds, was_read, True, turn_axes, is_suspect)
 
     def _is_possible(self, twist: np.ndarray, seconds: float) -> bool:
         """A velocity that two steps agree on is possible too, or one jump would discredit all that follows."""

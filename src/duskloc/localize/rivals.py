@@ -11,6 +11,7 @@ from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.observation import Observation
 from duskloc.localize.relocalization import MOST_TWINS, is_same_pose
 from duskloc.localize.score import MARGIN, PROVEN, Score, leads
+from duskloc.transforms import SECOND
 
 PLAIN_TO_SEE = 80  # support at which a view finds its own twins, and is no fluke
 _PAST_FURNITURE = 1.5  # views
@@ -37,7 +38,9 @@ def judge(hypotheses: list[Hypothesis]) -> None:
             each.score = Score()
         score, is_adrift = each.score, each.score.is_proven and not each.fix
         is_cut_off = is_adrift and not each.is_linked and not (seen and each.is_seen_beside(seen[0].view))
-        each.wheels.is_slipping |= is_cut_off and _has_pose_nearby(each, hypotheses)
+        each.wheels.is_slipping |= is_cut_off and (
+            each.wheels.slipped_within(SECOND) or _has_pose_nearby(each, hypotheses)
+        )
         is_unsure = (
             score.has_lapsed
             or not each.filter.is_precise

@@ -15,7 +15,7 @@ _UNCHECKED = 0.25  # metres or radians that the wheels may tell before the camer
 
 class Wheels:
     def __init__(self) -> None:
-        self.is_slipping = False  # they were wrong when the camera last checked them, or have since spun up
+        self.is_slipping = False  # they were wrong when the camera last checked them, or have been suspect since
         self._stamp = 0
         self._step: np.ndarray | None = None  # metres and radians that the camera has yet to check, if they gave any
         self._put_off = np.zeros(2)
@@ -35,7 +35,7 @@ class Wheels:
             return filter_
         speed = filter_.speed
         filter_.follow(motion.step, motion.step_seconds, motion.turn_axes)
-        self.is_slipping |= motion.has_spun_up
+        self.is_slipping |= motion.is_suspect
         self._step = put_off + abs(motion.step_seconds) * np.max([speed, filter_.speed, _USUAL_SPEED], 0)
         return filter_.loosened(self._slipped[1]) if self._slipped and self.slipped_within(SLIP_LASTS) else filter_
 
