@@ -89,7 +89,7 @@ class Comparison:
     def over_a_view(self, twin: Observation) -> float:
         """What luck in the map disputes passes with a step or two. So less of a lead tells, if it lasts."""
         behind = self._behind(twin) if self._convincing and twin is not self._best else 0
-        return -min(behind / _LASTING, CONVINCING) if behind > 0 else self.weight
+        return -min(behind / _LASTING, MARGIN) if behind > 0 else self.weight
 
     def _behind(self, observation: Observation) -> float:
         """Disputed cells by which it trails the best, beyond what chance gives."""

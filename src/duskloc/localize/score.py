@@ -14,7 +14,7 @@ CONVINCING = 2.0  # the most that one view counts for
 UNPROVEN, CHOSEN, PROVEN = 0.5, 1.5, 4.0
 _DISPUTED = -1.0  # and no lower, for the building may have changed in those views
 _SLOWLY = 0.4  # a view: so that small disputes between twins add up, and none gains by being found first
-_WELL_OVER = 1.3  # what waits for several frames would otherwise pass on its luckiest
+_WELL_OVER = 1.5  # what waits for several frames would otherwise pass on its luckiest
 _FRAMES_A_VIEW = 3
 
 
