@@ -80,3 +80,9 @@ def test_the_wheels_carry_on_when_a_described_frame_never_arrives(pipeline, driv
     estimates = [pipeline.localize(features[number], drive[number].odom_from_camera) for number in kept]
     assert estimates[dropped].state is State.COASTING and estimates[-1].state is State.TRACKING
     assert errors(estimates, [drive[number] for number in kept]).max() < 0.04
+
+
+def test_a_localizer_in_single_mode_takes_followed_frames_alone(pipeline, map_folder, drive):
+    single = Pipeline(Map.open(map_folder), load_config("default", {"localize": {"mode": "single"}})).localize
+    features = [pipeline.follow(sample.frame) for sample in drive[:5]]
+    assert features[4].followed_from and errors([single(features[4])], drive[4:5]).max() < 0.05

@@ -45,7 +45,7 @@ class Follower:
         self._is_on = config.features.follow and config.localize.is_tracking
 
     def __call__(self, frame: Frame) -> Features:
-        if not self._is_on:
+        if not self._is_on or min(frame.image.shape[:2]) < _WINDOW[0] * binning(frame.image):
             return self._extract(frame)
         trail, image = self._trails.get(frame.camera_name), _normalized(frame.image)
         afresh = _AFRESH - 1
@@ -71,8 +71,6 @@ def _normalized(image: np.ndarray) -> np.ndarray:
     side = binning(image)
     height, width = (length // side for length in image.shape[:2])
     binned = cv2.resize(to_grey(image)[: side * height, : side * width], (width, height), interpolation=cv2.INTER_AREA)
-    if min(height, width) < _WINDOW[0]:
-        return binned
     detail = normalize_contrast(binned.astype(np.float32))
     return cv2.addWeighted(detail, _CONTRAST, detail, 0, 128, dtype=cv2.CV_8U)
 

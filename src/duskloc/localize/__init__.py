@@ -31,7 +31,7 @@ class Localizer:
             estimate = _of_keyframe(features.stamp, self._locate(features))
         elif self._is_single:
             self._locate.reset()
-            estimate = self._locate(features, None, None)
+            estimate = self._locate(replace(features, followed_from=0), None, None)
         else:
             estimate = self._locate(features, odom_from_camera, base_from_camera)
         if self._is_single and estimate.state is State.INITIALIZING:

@@ -24,7 +24,7 @@ class Anchor(NamedTuple):
 class Carried:
     fix: Fix
     noise: np.ndarray  # (6, 6): what the flow adds to the covariance
-    is_as_guessed: bool
+    is_as_guessed: bool  # the guess put most of the landmarks where they went
 
 
 def carry(anchor: Observation, view: View, guess: Pose) -> Carried | None:

@@ -38,16 +38,9 @@ def judge(hypotheses: list[Hypothesis]) -> None:
             each.score = Score()
         score, is_adrift = each.score, each.score.is_proven and not each.fix
         is_cut_off = is_adrift and not each.is_linked and not (seen and each.is_seen_beside(seen[0].view))
-        each.wheels.is_slipping |= is_cut_off and (
-            each.wheels.slipped_within(SECOND) or _has_pose_nearby(each, hypotheses)
-        )
-        is_unsure = (
-            score.has_lapsed
-            or not each.filter.is_precise
-            or (each.wheels.is_slipping and (is_cut_off or each.is_linked))
-        )
-        cannot_have_leapt = each.is_linked and not score.has_lapsed and not _has_pose_nearby(each, hypotheses)
-        if is_adrift and is_unsure and not (each.is_broken or cannot_have_leapt):
+        if is_cut_off and (each.wheels.slipped_within(SECOND) or _has_pose_nearby(each, hypotheses)):
+            each.wheels.is_slipping = True
+        if is_adrift and _stands_aside(each, is_cut_off, hypotheses):
             score.stand_aside()  # it still tells which twin a pose continues
             score.has_lapsed |= is_cut_off and is_convincing and not score.excused
             continue
@@ -97,15 +90,20 @@ def survivors(hypotheses: list[Hypothesis], chosen: Hypothesis | None) -> list[H
     return sorted(filter(is_alive, hypotheses), key=lambda each: not each.score.is_proven)[:MOST_TWINS]
 
 
+def _stands_aside(track: Hypothesis, is_cut_off: bool, hypotheses: list[Hypothesis]) -> bool:
+    """Of a track with no fix. One that sight has linked cannot have leapt, so it yields only to a pose nearby."""
+    if track.is_broken or track.score.has_lapsed:
+        return not track.is_broken
+    is_unsure = not track.filter.is_precise or (track.wheels.is_slipping and (is_cut_off or track.is_linked))
+    return is_unsure and (not track.is_linked or _has_pose_nearby(track, hypotheses))
+
+
 def _excuse_rifts(hypotheses: list[Hypothesis]) -> None:
+    """A rift is two poses side by side that rest on different things: the walls, say, and a shelf that was moved."""
     fixes = {each: each.fix for each in hypotheses if each.fix and each.is_credible}
     most = max((len(fix.sure) for fix in fixes.values()), default=0)
-    for first, second in permutations(fixes, 2):
-        if (
-            len(fixes[first].sure) > 0.7 * most
-            and is_beside(fixes[first], fixes[second])
-            and is_split(fixes[first], fixes[second])
-        ):
+    for (first, full), (second, other) in permutations(fixes.items(), 2):
+        if len(full.sure) > 0.7 * most and is_beside(full, other) and is_split(full, other):
             first.score.excused = second.score.excused = _PAST_FURNITURE
 
 

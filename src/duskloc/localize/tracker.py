@@ -119,7 +119,7 @@ class Tracker:
             parent = next((each for each in adrift if each.admits(found, mounting)), None)
             if parent and weigh(found) >= (TELLING if parent.filter.is_precise else MARGIN):
                 hypothesis = parent.fork()  # a vague one may fit several
-                for each in self._hypotheses:
+                for each in self._hypotheses:  # and owes as much to those that were found before
                     if parent.score.is_proven and each.fix and parent.admits(each.fix, mounting):
                         each.score = replace(parent.score, has_lapsed=True)
                 self._hypotheses = [each for each in self._hypotheses if each is not parent]
