@@ -18,6 +18,7 @@ from duskloc.camera import Camera
 from duskloc.errors import DusklocError
 from duskloc.files.images import decode_compressed, decode_raw, encoding_of
 from duskloc.geometry import Pose, invert, move_covariance, pose_from_tum, tum_from_pose
+from duskloc.maps.appearance import CUES
 from duskloc.transforms import SECOND, tum_values
 from duskloc.types import Estimate, Features, Frame
 
@@ -125,7 +126,7 @@ def features_from(message: FeaturesMessage) -> Features:
     if message.followed_from and len(message.followed_rows) != count:
         raise DusklocError("a followed Features message does not have one row for each keypoint")
     descriptors = np.frombuffer(message.descriptors, np.uint8 if message.binary else np.int8)
-    cues = {"phash": np.frombuffer(message.phash, np.uint8), "histogram": np.frombuffer(message.histogram, np.float32)}
+    cues: dict[str, np.ndarray] = {name: np.frombuffer(getattr(message, name), kind) for name, kind in CUES.items()}
     return Features(
         stamp=stamp_of(message.header),
         **_origin_from(message),
