@@ -141,22 +141,15 @@ def unmapped(bench: Bench) -> None:
         building = sim.Building(seed, rooms=4)
         drive = sim.drive(building, sim.pinhole(320, 240), rate=10, seed=seed)
         driven = np.cumsum(separation(drive.map_from_bases[1:], drive.map_from_bases[:-1])[0])
-        survey = sim.Recording(
-            building, drive.map_from_bases[: np.searchsorted(driven, 3) : 4], drive.render.camera, rate=2
-        )
+        start = drive.map_from_bases[: np.searchsorted(driven, 3) : 4]
+        survey = sim.Recording(building, start, drive.render.camera, rate=2)
         pipeline = Pipeline(build_map(survey, bench.work / "maps" / "start", settings(), overwrite=True), settings())
         samples = list(islice(drive, np.searchsorted(driven, 32)))
         estimates = [pipeline(each.frame, each.odom_from_camera, each.base_from_camera) for each in samples]
-        metres = pose_errors([each.map_from_camera for each in estimates], [each.map_from_camera for each in samples])[
-            0
-        ]
+        metres, _ = pose_errors([each.map_from_camera for each in estimates], [s.map_from_camera for s in samples])
         off_map = np.diff(driven)[: len(samples)] @ [each.state is not State.TRACKING for each in estimates]
-        row(
-            seed,
-            f"{np.isfinite(metres).sum()} of {len(samples)}",
-            f"{off_map:.0f} m",
-            f"{100 * np.nanmax(metres):.0f} cm",
-        )
+        posed = f"{np.isfinite(metres).sum()} of {len(samples)}"
+        row(seed, posed, f"{off_map:.0f} m", f"{100 * np.nanmax(metres):.0f} cm")
 
 
 def every(bench: Bench) -> None:

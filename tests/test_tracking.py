@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from duskloc import Map, Pipeline, Refusal, State, load_config, sim
-from duskloc.geometry import difference, planar_pose, separation
+from duskloc.geometry import difference, interpolate, planar_pose, separation
 from duskloc.mapping import build_map
 
 CAMERA = sim.pinhole(320, 240)
@@ -162,6 +162,20 @@ def test_coasting_outlasts_a_missed_lookup_and_someone_in_front_of_the_lens(pipe
     samples[16] = replace(samples[16], frame=replace(samples[16].frame, image=stranger))
     estimates, metres = run(pipeline, samples)
     assert states(estimates[8:16] + estimates[17:]) == {State.COASTING} and np.nanmax(metres) < 0.12
+
+
+def test_coasting_outlasts_odometry_that_is_read_unevenly(pipeline, building):
+    samples = sim.faults.cover(sim.drive(building, CAMERA, light="dim", frames=30), 5, 30)
+    for number in range(6, 30, 3):  # these readings are half a frame old
+        late = interpolate(samples[number - 1].odom_from_camera, samples[number].odom_from_camera, 0.5)
+        samples[number] = replace(samples[number], odom_from_camera=late)
+    assert states(run(pipeline, samples)[0][5:]) == {State.COASTING}
+
+
+def test_wheels_that_stop_dead_in_the_dark_give_no_pose_until_the_camera_sees_again(pipeline, building):
+    samples = sim.faults.cover(sim.drive(building, CAMERA, light="dim", frames=12, rate=3), 4, 9)
+    estimates, metres = run(pipeline, sim.faults.carry(samples, 5, 9))
+    assert all(estimate.map_from_camera is None for estimate in estimates[5:9]) and np.nanmax(metres) < 0.1
 
 
 def test_a_still_robot_has_its_pose_as_soon_as_the_lights_come_on(pipeline, building):

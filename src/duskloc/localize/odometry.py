@@ -9,6 +9,7 @@ from duskloc.geometry import Pose, difference, invert
 # Metres, then radians. A step may differ from what the last velocity foretells by a jolt, and by an acceleration.
 _JOLT, _ACCELERATION = np.array([0.08, np.radians(8)]), np.array([3.0, 10.0])
 _GRIP, _WAVER = 0.6, 0.1  # m/s² that wheels can pull, and m/s by which their readings vary
+_JITTER = 0.03  # metres: at camera rate, uneven stamps make smaller differences between steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +44,7 @@ class Odometry:
         twist = difference(step, np.eye(4))
         speed = np.linalg.norm(self._velocities[0][:3]) if self._velocities else 0.0
         gain = np.linalg.norm(twist[:3]) / max(abs(step_seconds), 0.005) - speed
-        is_sudden = abs(gain) > _WAVER + _GRIP * abs(step_seconds)
+        is_sudden = abs(gain) > _WAVER + _GRIP * abs(step_seconds) and abs(gain * step_seconds) > _JITTER
         is_suspect = bool(is_sudden and speed > _WAVER and (gain > 0 or speed + gain < _WAVER / 2))
         if not self._is_possible(twist, step_seconds):
             return Motion(stamp, seconds, was_read=was_read, is_read=True)
