@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from duskloc import sim
+from duskloc import Map, Pipeline, sim
 from duskloc.cli import main
 from duskloc.sequences import write_tum
 
@@ -82,3 +82,9 @@ def drive_folder(building: sim.Building, tmp_path_factory: pytest.TempPathFactor
     folder = tmp_path_factory.mktemp("drive")
     write_tum(folder, sim.drive(building, light="dark", frames=30, rate=10))
     return folder
+
+
+@pytest.fixture
+def pipeline(map_folder: Path) -> Pipeline:
+    """A fresh one on the survey's map, tracking."""
+    return Pipeline(Map.open(map_folder))

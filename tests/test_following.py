@@ -7,13 +7,9 @@ import pytest
 
 from duskloc import Map, Pipeline, State, load_config, sim
 from duskloc.geometry import separation
+from duskloc.score import pose_errors
 
 CAMERA = sim.pinhole(320, 240)
-
-
-@pytest.fixture
-def pipeline(map_folder):
-    return Pipeline(Map.open(map_folder))
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +22,7 @@ def described(pipeline, samples):
 
 
 def errors(estimates, samples):
-    pairs = [(e.map_from_camera, s.map_from_camera) for e, s in zip(estimates, samples, strict=True)]
-    return np.array([np.nan if pose is None else separation(pose, truth)[0] for pose, truth in pairs])
+    return pose_errors([each.map_from_camera for each in estimates], [each.map_from_camera for each in samples])[0]
 
 
 def test_few_frames_of_a_drive_are_described_and_fewer_still_at_a_standstill(pipeline, building, drive):

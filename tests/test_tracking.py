@@ -5,16 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from duskloc import Map, Pipeline, Refusal, State, load_config, sim
+from duskloc import Pipeline, Refusal, State, load_config, sim
 from duskloc.geometry import difference, interpolate, planar_pose, separation
 from duskloc.mapping import build_map
 
 CAMERA = sim.pinhole(320, 240)
-
-
-@pytest.fixture
-def pipeline(map_folder):
-    return Pipeline(Map.open(map_folder))
 
 
 @pytest.fixture(scope="module")

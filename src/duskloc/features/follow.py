@@ -51,7 +51,7 @@ class Follower:
         afresh = _AFRESH - 1
         is_repeat = trail is not None and np.array_equal(image, trail.last)
         if trail and not is_repeat and _continues(trail, frame, image):
-            if trail.afresh or len(trail.rows) < _FEWEST * _KEPT:
+            if trail.afresh or not len(trail.rows):
                 afresh = max(trail.afresh - 1, 0)
             elif _advance(trail, image):
                 trail.stamp, afresh = frame.stamp, 0

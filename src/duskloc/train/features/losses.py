@@ -13,7 +13,7 @@ _SHARPNESS = 20.0  # 1 / temperature
 _MARGIN = 2.0  # makes a batch's few rivals count as a map's many
 _TYPICAL_SHIFT = 0.4  # of a point between the two views, on each axis
 _ROLL_DOUBT = 0.15  # radians; the localizer never knows the roll exactly
-_HOLD = 4.0
+_HOLD = 4.0  # the weight of staying close to the held network
 _FURTHEST = 6.0  # pixels; a keypoint further from its twin lies on the edge of something nearer
 _SAME_POINT = 4.0  # pixels; nearer neighbours are not counted as mistakes
 
