@@ -14,6 +14,7 @@ _CHANCE, _KEYPOINTS_A_CHANCE = 5, 24  # support that chance gives: at least, and
 _FAINT, _LEAST_SHARE, _SHARE_A_MARGIN = 0.66, 0.17, 0.12  # a similarity; shares of the view
 _MISSED, _SHARE_A_MISS = 15, 0.006  # regions that people and change may hide, and what each further one costs
 _LACKED, _SHARE_A_LACK = 8, 0.008  # the same for regions with detail and no landmarks
+_USUALLY_MISSING = 7  # regions
 _HANDICAP = 5  # disputed cells for each unit of stance
 _LUCK = 4  # regions
 _NOISE, _NOISE_A_LANDMARK = 1.0, 0.006  # disputed cells that mean nothing
@@ -54,6 +55,11 @@ def contradiction(observation: Observation) -> float:
     recall = should @ observation.explained / (should.sum() + 1e-9)
     far_from_survey = _ramp(observation.expected.distance, 0.6, 1.2)  # where walls may hide what the survey saw
     return _ramp(recall, 0.3, 0.1) * _ramp(should.sum(), 4, 16) * (1 - far_from_survey)
+
+
+def change(observation: Observation) -> float:
+    """Regions whose landmarks are gone, beyond what light and viewpoint usually take: something has been moved."""
+    return max(observation.missing - _USUALLY_MISSING, 0.0)
 
 
 class Comparison:

@@ -35,7 +35,8 @@ class GuidedMatcher:
 
         best_rows, best_columns, _ = mutual(rows, columns, similarities)
         matches = self.correspondences(view, best_rows, landmarks[best_columns])
-        agreed = ransac(matches, 2 * INLIER, 200) if radius > _NEEDS_CONSENSUS else None
+        is_unsure = radius > _NEEDS_CONSENSUS and 2 * np.sum(matches.errors(guess) < 2 * INLIER) < len(matches)
+        agreed = ransac(matches, 2 * INLIER, 200) if is_unsure else None
         if agreed is None or (prior and not prior.admits(agreed)):
             agreed = guess
         pose = refine(agreed, matches, (min(radius / 2, 4), 2.0), prior)

@@ -9,7 +9,7 @@ import numpy as np
 from duskloc.geometry import Pose, deviations, invert, separation
 from duskloc.keypoints.view import View
 from duskloc.localize.carry import Anchor, carry
-from duskloc.localize.evidence import contradiction, weigh
+from duskloc.localize.evidence import change, contradiction, weigh
 from duskloc.localize.filter import Filter
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.observation import Observation
@@ -29,6 +29,7 @@ _KEY_VIEWS = 4  # in the window, of each camera
 _LINKED = 12  # keypoints or landmarks that tie two views together
 _FIRM = 4.0  # firm support that chance does not give
 _SCALE_ERROR = 0.08  # of visual odometry with no wheels, where only earlier views give the scale
+_DRAG, _UTTER_CHANGE = np.diag(np.repeat([0.15, 0.04], 3) ** 2), 12  # metres and radians, at so many regions
 _STANDING = 0.05  # metres a second
 
 
@@ -45,6 +46,7 @@ class Hypothesis:
         self.fix: Observation | None = None  # the same, if it bore the prediction out
         self.is_linked = False  # this frame follows from the last key view
         self.is_credible = score.is_proven  # some view has spoken for it
+        self.is_outdone = False  # at the last described frame, by a pose close beside it
         self.has_stood_blind = False  # since the map last convinced it: the robot may have ridden a lift
         self._was_vague = False  # at the last frame
         self._anchors: dict[str, Anchor] = {}  # of each camera
@@ -98,14 +100,14 @@ class Hypothesis:
             self._look_back(view, base_from_camera)
         is_supported = found.firm_support > 2 + radius / 10 and not self._broken  # a wider search finds more by chance
         if (is_telling or is_supported) and (prior.admits(found.measured) or self.admits(found, base_from_camera)):
-            self.update(found, base_from_camera)
+            self.update(found, base_from_camera, self._drag(found))
 
     def admits(self, observation: Observation, base_from_camera: Pose) -> bool:
         return self.filter.admits(observation.measured, observation.total_covariance, base_from_camera)
 
-    def update(self, fix: Observation, base_from_camera: Pose) -> None:
+    def update(self, fix: Observation, base_from_camera: Pose, drag: float = 0.0) -> None:
         self.score.has_lapsed |= self._was_vague and self.score.is_proven and not self.filter.is_precise
-        self._fuse(fix, fix.measured, np.zeros((6, 6)), base_from_camera)
+        self._fuse(fix, fix.measured, drag**2 * _DRAG, base_from_camera)
         self.observation, self.fix, self._broken = fix, fix, None
         self.is_credible |= weigh(fix) >= _CREDIBLE
 
@@ -181,11 +183,20 @@ class Hypothesis:
             return None
         kept, expected = (np.isin(last, each).sum() for each in (found.landmarks, found.expected.landmarks))
         pose = match.among(found.view, last, found.map_from_camera) if kept <= expected / 2 else None
-        if pose is None or not self.filter.prior(base_from_camera, self.wheels.slip(SLIP)).admits(pose):
+        if pose is None or not self.filter.prior(base_from_camera, self.wheels.slip(SLIP / 2.5)).admits(pose):
             return None
         followed = match(found.view, pose, _NARROWEST, budget)
         is_better = np.isin(last, followed.landmarks).sum() > 1.2 * kept + 4 and followed.support > found.support
         return followed if is_better and followed.firm_support > _FIRM else None
+
+    def _drag(self, fix: Observation) -> float:
+        """From 0 to 1: how much of the fix may lie on furniture that has been moved.
+
+        Seen from afar that fits the old map within a pixel or two, and it would pull the pose along as it nears.
+        """
+        if not (self.score.is_trusted and self.wheels.gave_step) or self.wheels.is_slipping:
+            return 0.0
+        return max(min(change(fix) / _UTTER_CHANGE, 1.0), self.is_outdone)
 
     def _look_back(self, view: View, base_from_camera: Pose) -> None:
         """Visual odometry, which also tells whether the view follows from the last ones."""
@@ -193,10 +204,14 @@ class Hypothesis:
         moved = self._moved(own[0], base_from_camera) if own else np.inf
         is_stalled = bool(own) and moved > _STALLED and self._is_stalled(view, own[0])
         is_noise = view.is_blind and view.features.exposures > 1  # which a stack carries along with the wheels
-        if own and not (is_stalled or is_noise) and len(tracks := Tracks(view, [each.view for each in own])) >= _LINKED:
-            rounds = [partial(tracks.normal_equations, scale=scale) for scale in (4.0, 2.0, 1.2)]
-            seen = self.filter.loosened(self.wheels.slip(SLIP)).updated_by_motion(own, base_from_camera, rounds)
-            self.is_linked = tracks.agreeing >= max(_LINKED, 0.3 * len(tracks))
+        for skipped in range(0 if is_stalled or is_noise else len(own)):  # someone may have filled the newest
+            keys = own[skipped:]
+            if len(tracks := Tracks(view, [each.view for each in keys])) >= _LINKED:
+                rounds = [partial(tracks.normal_equations, scale=scale) for scale in (4.0, 2.0, 1.2)]
+                seen = self.filter.loosened(self.wheels.slip(SLIP)).updated_by_motion(keys, base_from_camera, rounds)
+                self.is_linked = tracks.agreeing >= max(_LINKED, 0.3 * len(tracks))
+            if self.is_linked or not view.is_clear:
+                break
         if not self.is_linked and self.is_seen_beside(view):
             return
         if not self.is_linked:
@@ -206,7 +221,8 @@ class Hypothesis:
             if is_stalled or is_unexplained or ((self._broken or self.has_stood_blind) and not view.is_blind):
                 self._broken = self._broken[0] if self._broken else self._stamp, self._stamp
             return
-        self._broken, self.wheels.is_slipping = None, False
+        self._broken = None
+        self.wheels.is_slipping &= self.wheels.slipped_within(SLIP_LASTS)  # one look agrees with a loosened filter
         innovation = np.array(separation(seen.map_from_base, self.filter.map_from_base))
         if has_slipped := self.wheels.gave_step and (innovation > SLIPPED).any():
             self.filter = self.wheels.distrust(self.filter, innovation)
@@ -216,7 +232,7 @@ class Hypothesis:
             self._unscaled += seen.speed[0] * self._seconds
             self.filter.drift(_SCALE_ERROR**2 * (self._unscaled**2 - before**2))
         elif has_slipped or moved >= _KEY_VIEW:  # in between, the same errors would count again
-            self.filter = self.filter.updated_by_motion(own, base_from_camera, rounds[-1:])
+            self.filter = self.filter.updated_by_motion(keys, base_from_camera, rounds[-1:])
 
     def _key_views(self, view: View) -> list[KeyView]:
         return [each for each in self._window if each.view.features.camera_name == view.features.camera_name]

@@ -6,7 +6,7 @@ import numpy as np
 
 from duskloc.geometry import deviations, separation
 from duskloc.localize.disputes import BESIDE, is_beside, is_split
-from duskloc.localize.evidence import Comparison, is_overhead, weigh
+from duskloc.localize.evidence import Comparison, change, is_overhead, weigh
 from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.observation import Observation
 from duskloc.localize.relocalization import MOST_TWINS, is_same_pose
@@ -14,7 +14,10 @@ from duskloc.localize.score import MARGIN, PROVEN, Score, leads
 from duskloc.transforms import SECOND
 
 PLAIN_TO_SEE = 80  # support at which a view finds its own twins, and is no fluke
-_PAST_FURNITURE = 1.5  # views
+_PAST_FURNITURE = 2.5  # views
+_SLID = 1.0, BESIDE[1]  # metres and radians
+_REPEATS = 3  # look-alikes
+_ONE_PICTURE, _BEYOND = 45, 1.2  # the spread of inliers, in pixels; a distance in stance
 _FORGOTTEN = 2.0  # metres of standard deviation, past which a hypothesis cannot even tell twin places apart
 
 
@@ -34,6 +37,7 @@ def judge(hypotheses: list[Hypothesis]) -> None:
     is_convincing = comparison is not None and comparison.weight >= MARGIN
     _excuse_rifts(hypotheses)
     for each in hypotheses:
+        each.is_outdone = each.score.is_proven and _is_outdone(each, hypotheses)
         if each.has_stood_blind and _has_twin_overhead(each, hypotheses):
             each.score = Score()
         score, is_adrift = each.score, each.score.is_proven and not each.fix
@@ -63,6 +67,12 @@ def wins(leader: Hypothesis, rivals: list[Hypothesis]) -> bool:
     if score.is_trusted or fix is None:
         return score.is_trusted
     if score.is_new and fix.support < PLAIN_TO_SEE and any(each.score.is_proven for each in rivals):
+        return False
+    if score.excused and any(each.score.excused and _is_near(each, leader) for each in rivals):
+        return False
+    if change(fix) and sum(each.is_credible for each in rivals) >= _REPEATS:
+        return False
+    if fix.spread < _ONE_PICTURE and any(map(_is_off_the_map, rivals)):
         return False
     fits = [(each.fix, each.score.recent[0]) for each in rivals if each.fix]
     # What a track earned before it lapsed tells it from places far away, and not from a pose close beside it.
@@ -113,6 +123,24 @@ def _observations_for(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> l
         return []
     excused = (each.observation for each in hypotheses if each.score.excused and hypothesis.score.excused)
     return [own, *(each for each in excused if each and is_beside(each, own))]
+
+
+def _is_outdone(track: Hypothesis, hypotheses: list[Hypothesis]) -> bool:
+    if not (own := track.observation):
+        return False
+    fuller = (each.fix for each in hypotheses if each.fix and each.fix.support > 1.2 * own.support)
+    return any(np.less(separation(fix.map_from_camera, own.map_from_camera), _SLID).all() for fix in fuller)
+
+
+def _is_off_the_map(hypothesis: Hypothesis) -> bool:
+    """A track that has driven out of the survey, where nothing can bear it out or speak against it."""
+    seen = hypothesis.observation
+    is_beyond = hypothesis.is_linked or (seen is not None and seen.expected.distance > _BEYOND)
+    return hypothesis.score.is_proven and not hypothesis.fix and is_beyond
+
+
+def _is_near(first: Hypothesis, second: Hypothesis) -> bool:
+    return bool(np.less(separation(first.filter.map_from_base, second.filter.map_from_base), BESIDE).all())
 
 
 def _has_pose_nearby(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> bool:

@@ -93,4 +93,4 @@ def work_on_stage(wiring: Wiring, kind: type, topic: str, stage: str, work: Call
         return f"no {kind.__name__.lower()} on {topic}: the {stage} node {cause}, or the link to it is down"
 
     worker = Newest(wiring, work, explain_silence)
-    wiring.subscribe(kind, topic, lambda message: worker.put(message, message.camera_name), NEWEST_OF_EACH)
+    wiring.stream(kind, topic, lambda message: worker.put(message, message.camera_name), NEWEST_OF_EACH)

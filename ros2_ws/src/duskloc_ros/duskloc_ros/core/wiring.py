@@ -15,11 +15,12 @@ from rclpy.timer import Timer
 
 from duskloc.errors import DusklocError
 from duskloc_ros.core.health import Health
+from duskloc_ros.core.stream import Unexecuted, streaming
 
 try:
-    from rclpy.event_handler import PublisherEventCallbacks
+    from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
 except ImportError:  # Humble
-    from rclpy.qos_event import PublisherEventCallbacks
+    from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
 
 IMAGE, INFO = "camera/image_raw", "camera/camera_info"
 ENHANCED_FRAME = "duskloc/enhanced/frame"
@@ -50,19 +51,27 @@ class Wiring(ExitStack):
         return self.node.get_clock().now().nanoseconds
 
     def publisher(self, kind: type, topic: str, qos: QoSProfile | int) -> Publisher:
-        # The executor would poll a handler for each publisher at every message. A subscriber warns of bad QoS too.
+        # The executor would poll a handler for each publisher at every message.
         silent = PublisherEventCallbacks(use_default_callbacks=False)
         publisher = self.node.create_publisher(kind, topic, qos, event_callbacks=silent)
         self.callback(self.node.destroy_publisher, publisher)
         return publisher
 
-    def subscribe(self, kind: type, topic: str, receive: Callable[[Any], None], qos: QoSProfile | int) -> Subscription:
+    def subscribe(
+        self, kind: type, topic: str, receive: Callable[[Any], None], qos: QoSProfile | int, **options: Any
+    ) -> Subscription:
         try:
-            subscription = self.node.create_subscription(kind, topic, receive, qos)
+            subscription = self.node.create_subscription(kind, topic, receive, qos, **options)
         except rclpy_implementation.RCLError as error:  # rcl overwrites the reason with "invalid allocator"
             raise DusklocError(f"cannot subscribe to {topic} as {kind.__name__}: has it another type?") from error
         self.callback(self.node.destroy_subscription, subscription)
         return subscription
+
+    def stream(self, kind: type, topic: str, receive: Callable[[Any], None], qos: QoSProfile | int) -> None:
+        """Like `subscribe`, for a busy topic. `receive` is called on a thread of its own."""
+        silent = SubscriptionEventCallbacks(use_default_callbacks=False)
+        subscription = self.subscribe(kind, topic, receive, qos, callback_group=Unexecuted(), event_callbacks=silent)
+        self.enter_context(streaming(self.node, subscription))
 
     def service(self, kind: type, name: str, serve: Callable[[Any, Any], Any]) -> None:
         self.callback(self.node.destroy_service, self.node.create_service(kind, name, serve))

@@ -21,7 +21,7 @@ class CameraInfoInput:
         self.missing = f"no CameraInfo has arrived on {topic}"
         if self._from_file:
             self._heard.set()
-        wiring.subscribe(CameraInfo, topic, self._receive, qos_profile_sensor_data)
+        wiring.stream(CameraInfo, topic, self._receive, qos_profile_sensor_data)
         wiring.every(0.5, self._ask_for_latched)
 
     def calibration(self) -> Calibration | None:

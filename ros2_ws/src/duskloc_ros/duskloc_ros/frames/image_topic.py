@@ -51,7 +51,7 @@ class ImageTopic:
     def _subscribe(self, topic: str, kind: type, reliable: bool) -> None:
         qos = NEWEST if reliable else qos_profile_sensor_data
         self._subscription.close()
-        self._subscription.subscribe(kind, topic, self._receive, qos)
+        self._subscription.stream(kind, topic, self._receive, qos)
         self._choice = topic, kind, reliable
         self._health.set(topic=topic, qos="reliable" if reliable else "best effort")
 

@@ -34,9 +34,9 @@ class RobotFrames:
         self._mounting = mounting_pose(config.source.mounting) if config.source.mounting else None  # in place of TF's
         self.odometry_stamp, self._odometry_heard = 0, -ALIVE
         wiring.subscribe(TFMessage, "/tf_static", lambda message: self._receive(message, static=True), TF_STATIC)
-        wiring.subscribe(TFMessage, "/tf", lambda message: self._receive(message, static=False), TF)
+        wiring.stream(TFMessage, "/tf", lambda message: self._receive(message, static=False), TF)
         if settings.odom_topic:
-            wiring.subscribe(Odometry, settings.odom_topic, self._receive_odometry, qos_profile_sensor_data)
+            wiring.stream(Odometry, settings.odom_topic, self._receive_odometry, qos_profile_sensor_data)
 
     def at(self, viewpoint: Viewpoint, stamp: int) -> tuple[Pose | None, Pose | None]:
         """`odom_from_camera` and `base_from_camera`. What is missing is None, and is named in the diagnostics."""

@@ -25,7 +25,7 @@ class Filter:
         self._ends = settings.global_frame_id, settings.base_frame_id
         self._topic = wiring.node.resolve_topic_name(settings.filter_topic)
         self._messages: deque[Odometry] = deque(maxlen=50)
-        wiring.subscribe(Odometry, self._topic, lambda message: self._messages.append(message), qos_profile_sensor_data)
+        wiring.stream(Odometry, self._topic, lambda message: self._messages.append(message), qos_profile_sensor_data)
 
     def smooth(self, own: Pose) -> Pose:
         """The filter's `map_from_odom` while it agrees with our own. It starts at the origin, and trails a kidnap."""
@@ -37,8 +37,8 @@ class Filter:
         return map_from_odom
 
     def _checked(self, own: Pose) -> Pose:
-        latest = self._frames.odometry_stamp
-        message = next((m for m in reversed(self._messages) if 0 <= latest - stamp_of(m.header) < STALE), None)
+        latest, messages = self._frames.odometry_stamp, self._messages.copy()  # another thread appends
+        message = next((m for m in reversed(messages) if 0 <= latest - stamp_of(m.header) < STALE), None)
         if message is None or (odom_from_base := self._frames.odometry(stamp_of(message.header))) is None:
             raise DusklocError("it has no pose as recent as the odometry")
         if (message.header.frame_id.lstrip("/"), message.child_frame_id.lstrip("/")) != self._ends:
