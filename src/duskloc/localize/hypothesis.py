@@ -27,7 +27,7 @@ _WHOLE_VIEW = np.array([1.5, 1.0])  # metres, or radians, after which a camera s
 _KEY_VIEW, _STALLED, _OVERLAPPING = 0.07, 0.17, 0.3  # of a whole view
 _KEY_VIEWS = 4  # in the window, of each camera
 _LINKED = 12  # keypoints or landmarks that tie two views together
-_FIRM = 4.0  # firm support that chance does not give
+FIRM = 4.0  # firm support that chance does not give
 _SCALE_ERROR = 0.08  # of visual odometry with no wheels, where only earlier views give the scale
 _DRAG, _UTTER_CHANGE = np.diag(np.repeat([0.15, 0.04], 3) ** 2), 12  # metres and radians, at so many regions
 _STANDING = 0.05  # metres a second
@@ -64,7 +64,11 @@ class Hypothesis:
 
     @property
     def is_steady(self) -> bool:
-        return self.score.is_trusted and not self.wheels.slipped_within(5 * SECOND)
+        return self.score.is_trusted and not self.has_slipped
+
+    @property
+    def has_slipped(self) -> bool:
+        return self.wheels.slipped_within(5 * SECOND)
 
     def is_seen_beside(self, view: View) -> bool:
         """Another camera has just had a fix, so the robot has not been carried off, whatever this one shows."""
@@ -187,7 +191,7 @@ class Hypothesis:
             return None
         followed = match(found.view, pose, _NARROWEST, budget)
         is_better = np.isin(last, followed.landmarks).sum() > 1.2 * kept + 4 and followed.support > found.support
-        return followed if is_better and followed.firm_support > _FIRM else None
+        return followed if is_better and followed.firm_support > FIRM else None
 
     def _drag(self, fix: Observation) -> float:
         """From 0 to 1: how much of the fix may lie on furniture that has been moved.
@@ -217,7 +221,7 @@ class Hypothesis:
         if not self.is_linked:
             # The less the camera has moved, the fewer keypoints it takes to expect some of them again.
             should_link = moved < _OVERLAPPING and min(view.clear, own[0].view.clear) > 30 + 150 * moved
-            is_unexplained = found and found.firm_support < _FIRM and (should_link or contradiction(found) > 0.5)
+            is_unexplained = found and found.firm_support < FIRM and (should_link or contradiction(found) > 0.5)
             if is_stalled or is_unexplained or ((self._broken or self.has_stood_blind) and not view.is_blind):
                 self._broken = self._broken[0] if self._broken else self._stamp, self._stamp
             return

@@ -7,7 +7,7 @@ import numpy as np
 from duskloc.geometry import deviations, separation
 from duskloc.localize.disputes import BESIDE, is_beside, is_split
 from duskloc.localize.evidence import Comparison, change, is_overhead, weigh
-from duskloc.localize.hypothesis import TELLING, Hypothesis
+from duskloc.localize.hypothesis import FIRM, TELLING, Hypothesis
 from duskloc.localize.observation import Observation
 from duskloc.localize.relocalization import MOST_TWINS, is_same_pose
 from duskloc.localize.score import MARGIN, PROVEN, Score, leads
@@ -65,10 +65,10 @@ def wins(leader: Hypothesis, rivals: list[Hypothesis]) -> bool:
     if not leads(score, [each.score for each in rivals]):
         return False
     if score.is_trusted or fix is None:
-        return score.is_trusted
+        return score.is_trusted and (fix is not None or not any(each.score.is_proven for each in rivals))
     if score.is_new and fix.support < PLAIN_TO_SEE and any(each.score.is_proven for each in rivals):
         return False
-    if score.excused and any(each.score.excused and _is_near(each, leader) for each in rivals):
+    if score.excused:
         return False
     if change(fix) and sum(each.is_credible for each in rivals) >= _REPEATS:
         return False
@@ -115,6 +115,12 @@ def _excuse_rifts(hypotheses: list[Hypothesis]) -> None:
     for (first, full), (second, other) in permutations(fixes.items(), 2):
         if len(full.sure) > 0.7 * most and is_beside(full, other) and is_split(full, other):
             first.score.excused = second.score.excused = _PAST_FURNITURE
+    for track in hypotheses:  # one whose view has changed beyond belief, and which finds some of its landmarks even so
+        own = track.observation
+        if own and track.is_broken and own.firm_support > FIRM and not (track.has_stood_blind or track.has_slipped):
+            for each, fix in fixes.items():
+                if _is_slid(fix, own) and not is_same_pose(fix, own):
+                    each.score.excused = _PAST_FURNITURE
 
 
 def _observations_for(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> list[Observation]:
@@ -126,10 +132,12 @@ def _observations_for(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> l
 
 
 def _is_outdone(track: Hypothesis, hypotheses: list[Hypothesis]) -> bool:
-    if not (own := track.observation):
-        return False
-    fuller = (each.fix for each in hypotheses if each.fix and each.fix.support > 1.2 * own.support)
-    return any(np.less(separation(fix.map_from_camera, own.map_from_camera), _SLID).all() for fix in fuller)
+    own, fixes = track.observation, (each.fix for each in hypotheses if each.fix)
+    return own is not None and any(fix.support > 1.2 * own.support and _is_slid(fix, own) for fix in fixes)
+
+
+def _is_slid(first: Observation, second: Observation) -> bool:
+    return bool(np.less(separation(first.map_from_camera, second.map_from_camera), _SLID).all())
 
 
 def _is_off_the_map(hypothesis: Hypothesis) -> bool:
@@ -137,10 +145,6 @@ def _is_off_the_map(hypothesis: Hypothesis) -> bool:
     seen = hypothesis.observation
     is_beyond = hypothesis.is_linked or (seen is not None and seen.expected.distance > _BEYOND)
     return hypothesis.score.is_proven and not hypothesis.fix and is_beyond
-
-
-def _is_near(first: Hypothesis, second: Hypothesis) -> bool:
-    return bool(np.less(separation(first.filter.map_from_base, second.filter.map_from_base), BESIDE).all())
 
 
 def _has_pose_nearby(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> bool:
