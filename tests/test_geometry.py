@@ -51,7 +51,7 @@ def test_the_pose_is_found_among_outliers_far_from_the_origin(seed):
     pose = random_pose(rng, reach=1e6)
     matches = seen_points(rng, pose, noise=0.5)
     matches.points[1::2] = rng.uniform(-130, 130, (60, 2))
-    found = refine(ransac(matches, 4, 600), matches, (3, 2, 1, 1))
+    found = refine(ransac(matches), matches, (3, 2, 1, 1))
     metres, radians = geometry.separation(found, pose)
     assert metres < 0.02 and radians < 0.006
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from duskloc.geometry import Pose, advance
 from duskloc.keypoints.view import View
-from duskloc.localize.observation import DAMPING, Observation
-from duskloc.localize.pnp import Correspondences, information, linearize, project
+from duskloc.localize.observation import Observation
+from duskloc.localize.pnp import DAMPING, Correspondences, information, linearize, project
 from duskloc.types import Fix
 
 _FEWEST, _AGREEING = 10, 0.6  # landmarks, and their share of those that were followed

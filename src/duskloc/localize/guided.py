@@ -3,6 +3,8 @@
 Rows are gathered with `take`, which is several times faster than indexing by an array.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.spatial import cKDTree
 
@@ -10,7 +12,7 @@ from duskloc.geometry import Pose, roll_of, stance_of
 from duskloc.keypoints.matching import Matches, mutual, similar_pairs, unit_descriptors
 from duskloc.keypoints.view import View
 from duskloc.localize.observation import Expected, Observation
-from duskloc.localize.pnp import INLIER, Correspondences, Prior, consensus, project, ransac, refine
+from duskloc.localize.pnp import INLIER, Correspondences, Prior, consensus, project, ransac_near, refine
 from duskloc.maps import Map
 
 _SIMILAR = 0.5
@@ -26,6 +28,7 @@ class GuidedMatcher:
         assert map_.landmarks is not None
         self.landmarks = map_.landmarks
         self._poses, self._stances = map_.map_from_cameras, cKDTree(stance_of(map_.map_from_cameras))
+        self._local_map = lru_cache(32)(self._gather)
 
     def __call__(self, view: View, guess: Pose, radius: float, budget: int, prior: Prior | None = None) -> Observation:
         """Looks for at most `budget` landmarks, each within `radius` pixels of where the `guess` puts it."""
@@ -36,8 +39,8 @@ class GuidedMatcher:
         best_rows, best_columns, _ = mutual(rows, columns, similarities)
         matches = self.correspondences(view, best_rows, landmarks[best_columns])
         is_unsure = radius > _NEEDS_CONSENSUS and 2 * np.sum(matches.errors(guess) < 2 * INLIER) < len(matches)
-        agreed = ransac(matches, 2 * INLIER, 200) if is_unsure else None
-        if agreed is None or (prior and not prior.admits(agreed)):
+        agreed = ransac_near(guess, matches, prior) if is_unsure else guess
+        if prior and not prior.admits(agreed):
             agreed = guess
         pose = refine(agreed, matches, (min(radius / 2, 4), 2.0), prior)
 
@@ -73,8 +76,7 @@ class GuidedMatcher:
     def _expect(self, view: View, pose: Pose, budget: int) -> Expected:
         """Of the landmarks in view, those most likely to be recognized."""
         distances, keyframes = self.keyframes_near(pose)
-        landmarks, sightings = np.unique(self.landmarks.seen_by_any(keyframes), return_counts=True)
-        positions = self.landmarks.positions.take(landmarks, 0)
+        landmarks, sightings, positions = self._local_map(frozenset(keyframes.tolist()))
         points = project(pose, positions, view.focal)
         x, y = (np.abs(points[:, axis] - view.centre[axis]) < view.reach[axis] for axis in (0, 1))
         inside = np.flatnonzero(x & y)
@@ -101,6 +103,11 @@ class GuidedMatcher:
             self.landmarks.descriptors.take(landmarks[chosen], 0),
             familiarity[best],
         )
+
+    def _gather(self, keyframes: frozenset[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Their landmarks, how many of them saw each, and where those are."""
+        landmarks, sightings = np.unique(self.landmarks.seen_by_any(keyframes), return_counts=True)
+        return landmarks, sightings, self.landmarks.positions.take(landmarks, 0)
 
     def _error(self, distance: float) -> np.ndarray:
         """The map's doubt is measured between neighbouring keyframes. It adds up, and more so away from them."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from duskloc.geometry import Pose, advance, deviations
 from duskloc.keypoints.view import View
-from duskloc.localize.pnp import Correspondences, information, linearize
+from duskloc.localize.pnp import DAMPING, Correspondences, information, linearize
 from duskloc.types import Fix
 
 _CELL, _REGION = 12, 32  # pixels of a `View`
@@ -19,7 +19,6 @@ _DOUBTFUL, _CERTAIN = 0.55, 0.8  # descriptor similarities that count for nothin
 _DISTRUSTED = 3
 _THIN_SUPPORT = 20
 _STRONG_KEYPOINTS = 60
-DAMPING = np.diag(np.repeat([0.5, 0.25], 3) ** -2.0)
 _LINEAR = 0.05  # metres
 
 

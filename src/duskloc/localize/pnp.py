@@ -10,6 +10,8 @@ from duskloc.geometry import Pose, advance, difference, invert, make_pose
 
 INLIER = 2.5  # pixels
 GATE = 25.0  # on a chi-square of 6 degrees, with room for errors that are not normal
+DAMPING = np.diag(np.repeat([0.5, 0.25], 3) ** -2.0)  # the information about a pose of which only the room is known
+_TRIPLES = np.random.default_rng(0).random((128, 3))  # as shares of the number of matches
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,12 +54,12 @@ def project(map_from_camera: Pose, positions: np.ndarray, focal: float) -> np.nd
     return (local[:2] * (focal / np.maximum(local[2], 1e-6))).T
 
 
-def ransac(matches: Correspondences, tolerance: float, iterations: int) -> Pose | None:
+def ransac(matches: Correspondences) -> Pose | None:
     """The pose that most matches agree on. They should come best first."""
     if len(matches) < 6:
         return None
     settings = cv2.UsacParams()
-    settings.threshold, settings.maxIterations, settings.confidence = tolerance, iterations, 0.999
+    settings.threshold, settings.maxIterations, settings.confidence = 1.6 * INLIER, 600, 0.999
     settings.sampler, settings.score = cv2.SAMPLING_PROSAC, cv2.SCORE_METHOD_MSAC
     settings.loMethod, settings.final_polisher = cv2.LOCAL_OPTIM_NULL, cv2.NONE_POLISHER  # `refine` does better
     origin = matches.positions[0]  # OpenCV solves in float32, which cannot hold a map far from its own origin
@@ -70,6 +72,18 @@ def ransac(matches: Correspondences, tolerance: float, iterations: int) -> Pose 
     map_from_camera = invert(make_pose(cv2.Rodrigues(turn)[0], shift[:, 0]))
     map_from_camera[:3, 3] += origin
     return map_from_camera
+
+
+def ransac_near(guess: Pose, matches: Correspondences, prior: Prior | None) -> Pose:
+    """The same within some 30 pixels of a guess, where projection is linear and all samples are solved at once."""
+    residuals, jacobians = linearize(guess, matches)
+    triples = (_TRIPLES * len(matches)).astype(int)
+    rows = jacobians.T[triples].reshape(-1, 6, 6)  # (samples, equations, 6)
+    columns = rows.swapaxes(1, 2)
+    hessians = columns @ rows + (prior.information if prior else DAMPING)
+    steps = -np.linalg.solve(hessians, columns @ residuals.T[triples].reshape(-1, 6, 1))[..., 0]
+    x, y = steps @ jacobians.swapaxes(0, 1) + residuals[:, None]
+    return advance(guess, steps[np.minimum(x * x + y * y, (2 * INLIER) ** 2).sum(1).argmin()])
 
 
 def refine(
@@ -88,7 +102,7 @@ def refine(
 
 
 def consensus(matches: Correspondences) -> Pose | None:
-    pose = ransac(matches, 1.6 * INLIER, 600)
+    pose = ransac(matches)
     if pose is None:
         return None
     inliers = matches[matches.errors(pose) < 2.5 * INLIER]

@@ -97,7 +97,7 @@ class Tracker:
         """On every frame while lost, and the more rarely the less there is to doubt."""
         chosen, waited = self._chosen, stamp - self._searched
         if chosen is None:
-            twins = [each.score.now for each in self._hypotheses[:2] if each.fix and weigh(each.fix) >= CONVINCING]
+            twins = [each.score.now for each in self._hypotheses[:2] if each.fix and weigh(each.fix) >= MARGIN]
             return waited >= SECOND or len(twins) < 2 or abs(twins[0] - twins[1]) >= MARGIN / 2
         seen = chosen.observation
         if not (seen or chosen.is_linked) or chosen.is_broken or chosen.has_stood_blind:
