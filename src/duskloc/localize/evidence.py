@@ -15,6 +15,7 @@ _FAINT, _LEAST_SHARE, _SHARE_A_MARGIN = 0.66, 0.17, 0.12  # a similarity; shares
 _MISSED, _SHARE_A_MISS = 15, 0.006  # regions that people and change may hide, and what each further one costs
 _LACKED, _SHARE_A_LACK = 8, 0.008  # the same for regions with detail and no landmarks
 _USUALLY_MISSING = 7  # regions
+FLAT = 0.06  # metres: inliers within this of a plane may all be of one poster or shelf
 _HANDICAP = 5  # disputed cells for each unit of stance
 _LUCK = 4  # regions
 _NOISE, _NOISE_A_LANDMARK = 1.0, 0.006  # disputed cells that mean nothing
@@ -38,7 +39,7 @@ def weigh(observation: Observation) -> float:
         likeness = min(likeness, 0.06)
     needed = _LEAST_SHARE + 1.1 * likeness + _SHARE_A_MISS * max(observation.missing - _MISSED, 0)
     # A flat bunch of inliers, amid structure that the map lacks, is of one picture that may hang anywhere.
-    solidity, lacking = _ramp(observation.thickness, 0.06, 0.1), ((1 - mapped) * detail) @ (1 - found)
+    solidity, lacking = _ramp(observation.thickness, FLAT, 0.1), ((1 - mapped) * detail) @ (1 - found)
     needed += _SHARE_A_LACK * max(lacking - _LACKED, 0) * _ramp(observation.spread, 45, 30) * (1 - solidity)
     # Solid things that are recognized from a new side are forgiven for the landmarks that are not.
     needed -= (

@@ -9,7 +9,7 @@ from copy import copy
 import numpy as np
 
 from duskloc.config.localize import LocalizeConfig
-from duskloc.geometry import Pose, advance, deviations, difference, lever, move_covariance, separation
+from duskloc.geometry import Pose, advance, deviations, difference, lever, move_covariance
 from duskloc.localize.pnp import GATE, Prior
 
 # The state. After these come six for each remembered pose.
@@ -184,8 +184,8 @@ class Filter:
         self._covariance = model @ self._covariance @ model.T
         self._remembered = self._remembered | {key: self.map_from_base @ base_from_camera}
 
-    def moved_since(self, key: Hashable, base_from_camera: Pose) -> tuple[np.ndarray, np.ndarray]:
-        return separation(self._remembered[key], self.map_from_base @ base_from_camera)
+    def remembered(self, key: Hashable) -> Pose:
+        return self._remembered[key]
 
     def forget(self, key: Hashable) -> None:
         if key in self._remembered:

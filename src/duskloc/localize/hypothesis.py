@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from duskloc.geometry import Pose, deviations, invert, separation
+from duskloc.geometry import Pose, deviations, difference, invert, separation
 from duskloc.keypoints.view import View
 from duskloc.localize.carry import Anchor, carry
-from duskloc.localize.evidence import change, contradiction, weigh
+from duskloc.localize.disputes import BESIDE
+from duskloc.localize.evidence import FLAT, change, contradiction, weigh
 from duskloc.localize.filter import Filter
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.observation import Observation
@@ -27,9 +28,11 @@ _WHOLE_VIEW = np.array([1.5, 1.0])  # metres, or radians, after which a camera s
 _KEY_VIEW, _STALLED, _OVERLAPPING = 0.07, 0.17, 0.3  # of a whole view
 _KEY_VIEWS = 4  # in the window, of each camera
 _LINKED = 12  # keypoints or landmarks that tie two views together
-FIRM = 4.0  # firm support that chance does not give
+_FIRM = 4.0  # firm support that chance does not give
 _SCALE_ERROR = 0.08  # of visual odometry with no wheels, where only earlier views give the scale
 _DRAG, _UTTER_CHANGE = np.diag(np.repeat([0.15, 0.04], 3) ** 2), 12  # metres and radians, at so many regions
+_PULLS = 8  # frames that one piece of furniture pulls the same way
+_LEAP = 0.3  # metres
 _STANDING = 0.05  # metres a second
 
 
@@ -37,6 +40,7 @@ _STANDING = 0.05  # metres a second
 class KeyView:
     view: View  # which names its camera
     landmarks: np.ndarray
+    support: float
 
 
 class Hypothesis:
@@ -64,11 +68,7 @@ class Hypothesis:
 
     @property
     def is_steady(self) -> bool:
-        return self.score.is_trusted and not self.has_slipped
-
-    @property
-    def has_slipped(self) -> bool:
-        return self.wheels.slipped_within(5 * SECOND)
+        return self.score.is_trusted and not self.wheels.slipped_lately
 
     def is_seen_beside(self, view: View) -> bool:
         """Another camera has just had a fix, so the robot has not been carried off, whatever this one shows."""
@@ -91,7 +91,7 @@ class Hypothesis:
         metres, radians = deviations(prior.covariance)
         radius = 1.5 * view.focal * np.hypot(radians, metres / _SCENE_DEPTH)
         if radius > 2 * _WIDEST:
-            if self.score.is_proven and self.wheels.gave_step:
+            if self.score.is_proven and self.wheels.gave_step_lately:  # or else nothing bounds the motion
                 self._look_back(view, base_from_camera)
             return
         radius = np.clip(radius, _NARROWEST, _WIDEST)
@@ -107,11 +107,22 @@ class Hypothesis:
             self.update(found, base_from_camera, self._drag(found))
 
     def admits(self, observation: Observation, base_from_camera: Pose) -> bool:
-        return self.filter.admits(observation.measured, observation.total_covariance, base_from_camera)
+        is_within = self.filter.admits(observation.measured, observation.total_covariance, base_from_camera)
+        return is_within and not self.suspects(observation, base_from_camera)
+
+    def suspects(self, fix: Observation, base_from_camera: Pose) -> bool:
+        """The fix is beside the track, further than the wheels can have erred, and may rest on one movable thing."""
+        if not (self.score.is_proven and self.wheels.gave_step_lately) or self.has_stood_blind:
+            return False
+        pose, covariance = self.filter.camera(base_from_camera)
+        leap = separation(fix.measured, pose)
+        is_aside = leap[0] > max(_LEAP, 3 * deviations(covariance)[0]) and np.less(leap, BESIDE).all()
+        return bool(is_aside and (change(fix) or fix.thickness < FLAT))
 
     def update(self, fix: Observation, base_from_camera: Pose, drag: float = 0.0) -> None:
         self.score.has_lapsed |= self._was_vague and self.score.is_proven and not self.filter.is_precise
-        self._fuse(fix, fix.measured, drag**2 * _DRAG, base_from_camera)
+        pull = difference(fix.measured, self.filter.map_from_base @ base_from_camera)
+        self._fuse(fix, fix.measured, drag**2 * (_DRAG + _PULLS * np.outer(pull, pull)), base_from_camera)
         self.observation, self.fix, self._broken = fix, fix, None
         self.is_credible |= weigh(fix) >= _CREDIBLE
 
@@ -167,11 +178,11 @@ class Hypothesis:
             novelty = min(novelty, new.sum() / (len(new) + 1))
         self.score.settle(novelty, is_chosen)
         self.has_stood_blind &= not (self.fix and weigh(self.fix) >= MARGIN)
-        stale = own[_KEY_VIEWS - 1 :]
+        key, stale = KeyView(view, landmarks, self.fix.support if self.fix else 0.0), own[_KEY_VIEWS - 1 :]
         for each in stale:
             self.filter.forget(each)
-        self._window = KeyView(view, landmarks), *(each for each in self._window if each not in stale)
-        self.filter.remember(self._window[0], base_from_camera)
+        self._window = key, *(each for each in self._window if each not in stale)
+        self.filter.remember(key, base_from_camera)
 
     def _follow(
         self, found: Observation, base_from_camera: Pose, match: GuidedMatcher, budget: int
@@ -180,8 +191,8 @@ class Hypothesis:
 
         So wheels that slip are told from furniture that has been moved, whose landmarks are new to the track.
         """
-        last = next((each.landmarks for each in self._key_views(found.view)), found.landmarks[:0])
-        if len(last) < _LINKED or not self.is_credible or self.score.at_best < MARGIN:
+        key = next(iter(self._key_views(found.view)), None)
+        if key is None or len(last := key.landmarks) < _LINKED or not self.is_credible or self.score.at_best < MARGIN:
             return None
         if self.score.excused and not self.wheels.is_slipping:  # its landmarks may be the very ones that were moved
             return None
@@ -191,14 +202,23 @@ class Hypothesis:
             return None
         followed = match(found.view, pose, _NARROWEST, budget)
         is_better = np.isin(last, followed.landmarks).sum() > 1.2 * kept + 4 and followed.support > found.support
-        return followed if is_better and followed.firm_support > FIRM else None
+        if not is_better or followed.firm_support <= _FIRM:
+            return None
+        # If the key view fits better too when it leaps along, nothing has slipped since: this is another pose of both.
+        then, now = self.filter.remembered(key), self.filter.map_from_base @ base_from_camera
+        along = followed.map_from_camera @ invert(now) @ then
+        before = match(key.view, along, _NARROWEST, budget)
+        has_stayed = separation(before.measured, along)[0] < separation(before.measured, then)[0]
+        return None if has_stayed and before.support > key.support else followed
 
     def _drag(self, fix: Observation) -> float:
         """From 0 to 1: how much of the fix may lie on furniture that has been moved.
 
         Seen from afar that fits the old map within a pixel or two, and it would pull the pose along as it nears.
         """
-        if not (self.score.is_trusted and self.wheels.gave_step) or self.wheels.is_slipping:
+        if not (self.score.is_proven and self.wheels.gave_step):
+            return 0.0
+        if self.wheels.is_slipping and (self.score.is_trusted or self.wheels.slipped_lately):
             return 0.0
         return max(min(change(fix) / _UTTER_CHANGE, 1.0), self.is_outdone)
 
@@ -221,7 +241,7 @@ class Hypothesis:
         if not self.is_linked:
             # The less the camera has moved, the fewer keypoints it takes to expect some of them again.
             should_link = moved < _OVERLAPPING and min(view.clear, own[0].view.clear) > 30 + 150 * moved
-            is_unexplained = found and found.firm_support < FIRM and (should_link or contradiction(found) > 0.5)
+            is_unexplained = found and found.firm_support < _FIRM and (should_link or contradiction(found) > 0.5)
             if is_stalled or is_unexplained or ((self._broken or self.has_stood_blind) and not view.is_blind):
                 self._broken = self._broken[0] if self._broken else self._stamp, self._stamp
             return
@@ -243,7 +263,8 @@ class Hypothesis:
 
     def _moved(self, since: KeyView, base_from_camera: Pose) -> float:
         """In whole views."""
-        return float(np.sum(self.filter.moved_since(since, base_from_camera) / _WHOLE_VIEW))
+        moved = separation(self.filter.remembered(since), self.filter.map_from_base @ base_from_camera)
+        return float(np.sum(moved / _WHOLE_VIEW))
 
     def _is_stalled(self, view: View, since: KeyView) -> bool:
         """The wheels turn, and the image stands still."""

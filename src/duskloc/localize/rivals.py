@@ -1,21 +1,17 @@
 """How hypotheses compete: each frame's evidence for them, and which are worth keeping."""
 
-from itertools import permutations
-
 import numpy as np
 
 from duskloc.geometry import deviations, separation
-from duskloc.localize.disputes import BESIDE, is_beside, is_split
+from duskloc.localize.disputes import BESIDE, is_beside
 from duskloc.localize.evidence import Comparison, change, is_overhead, weigh
-from duskloc.localize.hypothesis import FIRM, TELLING, Hypothesis
-from duskloc.localize.observation import Observation
+from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.relocalization import MOST_TWINS, is_same_pose
+from duskloc.localize.rifts import observations_for
 from duskloc.localize.score import MARGIN, PROVEN, Score, leads
 from duskloc.transforms import SECOND
 
 PLAIN_TO_SEE = 80  # support at which a view finds its own twins, and is no fluke
-_PAST_FURNITURE = 2.5  # views
-_SLID = 1.0, BESIDE[1]  # metres and radians
 _REPEATS = 3  # look-alikes
 _ONE_PICTURE, _BEYOND = 45, 1.2  # the spread of inliers, in pixels; a distance in stance
 _FORGOTTEN = 2.0  # metres of standard deviation, past which a hypothesis cannot even tell twin places apart
@@ -35,9 +31,7 @@ def judge(hypotheses: list[Hypothesis]) -> None:
     seen = [each.observation for each in hypotheses if each.observation]
     comparison = Comparison(seen) if seen else None
     is_convincing = comparison is not None and comparison.weight >= MARGIN
-    _excuse_rifts(hypotheses)
     for each in hypotheses:
-        each.is_outdone = each.score.is_proven and _is_outdone(each, hypotheses)
         if each.has_stood_blind and _has_twin_overhead(each, hypotheses):
             each.score = Score()
         score, is_adrift = each.score, each.score.is_proven and not each.fix
@@ -50,7 +44,7 @@ def judge(hypotheses: list[Hypothesis]) -> None:
             continue
         if each.is_broken or (is_cut_off and is_convincing):
             score.see(-PROVEN)
-        elif comparison and (shared := _observations_for(each, hypotheses)):
+        elif comparison and (shared := observations_for(each, hypotheses)):
             evidence = max(comparison.evidence(one, each.is_credible, each.is_steady) for one in shared)
             lasting = max(map(comparison.over_a_view, shared)) if each.is_credible and not score.is_proven else None
             score.see(min(evidence, 0.0) if is_adrift else evidence, lasting)  # a rival's landmarks carry no track
@@ -106,38 +100,6 @@ def _stands_aside(track: Hypothesis, is_cut_off: bool, hypotheses: list[Hypothes
         return not track.is_broken
     is_unsure = not track.filter.is_precise or (track.wheels.is_slipping and (is_cut_off or track.is_linked))
     return is_unsure and (not track.is_linked or _has_pose_nearby(track, hypotheses))
-
-
-def _excuse_rifts(hypotheses: list[Hypothesis]) -> None:
-    """A rift is two poses side by side that rest on different things: the walls, say, and a shelf that was moved."""
-    fixes = {each: each.fix for each in hypotheses if each.fix and each.is_credible}
-    most = max((len(fix.sure) for fix in fixes.values()), default=0)
-    for (first, full), (second, other) in permutations(fixes.items(), 2):
-        if len(full.sure) > 0.7 * most and is_beside(full, other) and is_split(full, other):
-            first.score.excused = second.score.excused = _PAST_FURNITURE
-    for track in hypotheses:  # one whose view has changed beyond belief, and which finds some of its landmarks even so
-        own = track.observation
-        if own and track.is_broken and own.firm_support > FIRM and not (track.has_stood_blind or track.has_slipped):
-            for each, fix in fixes.items():
-                if _is_slid(fix, own) and not is_same_pose(fix, own):
-                    each.score.excused = _PAST_FURNITURE
-
-
-def _observations_for(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> list[Observation]:
-    """The two sides of a rift stand or fall together, until the furniture is far behind."""
-    if not (own := hypothesis.observation):
-        return []
-    excused = (each.observation for each in hypotheses if each.score.excused and hypothesis.score.excused)
-    return [own, *(each for each in excused if each and is_beside(each, own))]
-
-
-def _is_outdone(track: Hypothesis, hypotheses: list[Hypothesis]) -> bool:
-    own, fixes = track.observation, (each.fix for each in hypotheses if each.fix)
-    return own is not None and any(fix.support > 1.2 * own.support and _is_slid(fix, own) for fix in fixes)
-
-
-def _is_slid(first: Observation, second: Observation) -> bool:
-    return bool(np.less(separation(first.map_from_camera, second.map_from_camera), _SLID).all())
 
 
 def _is_off_the_map(hypothesis: Hypothesis) -> bool:

@@ -14,6 +14,7 @@ from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.odometry import Odometry
 from duskloc.localize.relocalization import Relocalizer
+from duskloc.localize.rifts import mark_rifts
 from duskloc.localize.rivals import PLAIN_TO_SEE, distinct, judge, survivors, wins
 from duskloc.localize.score import CONVINCING, MARGIN, PROVEN, Score
 from duskloc.maps import Map
@@ -71,6 +72,7 @@ class Tracker:
             self._add_look_alikes(view, mounting)
 
         self._hypotheses = distinct(self._hypotheses)
+        mark_rifts(self._hypotheses, mounting)
         judge(self._hypotheses)
         self._verdict = self._decide(features.stamp, mounting, blind)
 

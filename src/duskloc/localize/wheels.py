@@ -9,6 +9,7 @@ from duskloc.transforms import SECOND
 SLIPPED = 0.07, np.radians(3)  # metres and radians by which the camera overrules the wheels
 SLIP, USUAL_SLIP = 0.7, 0.14  # of a step: when the wheels spin or the robot is pushed, and on any floor
 SLIP_LASTS = SECOND // 2
+_LATELY = 5 * SECOND
 _USUAL_SPEED = np.array([0.5, 0.5])  # metres and radians a second
 _UNCHECKED = 0.25  # metres or radians that the wheels may tell before the camera looks back
 
@@ -16,7 +17,7 @@ _UNCHECKED = 0.25  # metres or radians that the wheels may tell before the camer
 class Wheels:
     def __init__(self) -> None:
         self.is_slipping = False  # they were wrong when the camera last checked them, or have been suspect since
-        self._stamp = 0
+        self._stamp, self._stepped = 0, -_LATELY
         self._step: np.ndarray | None = None  # metres and radians that the camera has yet to check, if they gave any
         self._put_off = np.zeros(2)
         self._slipped: tuple[int, np.ndarray] | None = None  # when they were last found wrong, and how far
@@ -24,6 +25,14 @@ class Wheels:
     @property
     def gave_step(self) -> bool:
         return self._step is not None
+
+    @property
+    def gave_step_lately(self) -> bool:
+        return self._stamp - self._stepped < _LATELY
+
+    @property
+    def slipped_lately(self) -> bool:
+        return self.slipped_within(_LATELY)
 
     def predict(self, filter_: Filter, motion: Motion) -> Filter:
         """By the wheels or, if they gave no step that can be believed, by the velocity."""
@@ -33,7 +42,7 @@ class Wheels:
                 filter_.await_odometry()
             filter_.glide(motion.seconds)
             return filter_
-        speed = filter_.speed
+        speed, self._stepped = filter_.speed, motion.stamp
         filter_.follow(motion.step, motion.step_seconds, motion.turn_axes)
         self.is_slipping |= motion.is_suspect
         self._step = put_off + abs(motion.step_seconds) * np.max([speed, filter_.speed, _USUAL_SPEED], 0)
@@ -54,7 +63,7 @@ class Wheels:
 
     def slips_on(self, innovation: np.ndarray) -> bool:
         """A filter that has been loosened for one slip would admit the next unnoticed."""
-        return self.is_slipping and self._slipped is not None and bool((innovation > SLIPPED).any())
+        return self.is_slipping and self.slipped_lately and bool((innovation > SLIPPED).any())
 
     def distrust(self, filter_: Filter, innovation: np.ndarray) -> Filter:
         self._slipped, self.is_slipping = (self._stamp, innovation), self.gave_step
