@@ -14,6 +14,7 @@ FEWEST = 1.5  # exposures: a stack of fewer is not worth its resampling
 LONGEST_GAP, LONGEST_GUESS = 2.0, 0.15  # seconds between frames that odometry can bridge, and that velocity can
 ODOMETRY_SIGMA, ODOMETRY_SHARE = 0.002, 0.04  # metres and radians in any step, and as a share of the step
 SPEED_SIGMA, ACCELERATION_SIGMA = 0.5, 3.0  # metres and radians, a second and a second squared
+DEAD_STOP = 0.15  # metres less than in the last step: the robot may have been lifted, and the past would hide that
 DISPUTE = 3.0  # pixels between odometry and velocity beyond which the image decides
 SMEAR = 40.0  # pixels of parallax, at an inverse depth of 1/m, that a stack may span
 WIDEST_STEP = 20.0  # the same for one step: beyond, the image cannot correct a wrong depth
@@ -28,6 +29,7 @@ class Stack:
         light = _light(frame.image)
         self._flow, self._wanted = Flow(frame.camera, light.shape), wanted
         self._velocity: np.ndarray | None
+        self._stride = 0.0  # metres, in the odometry's last step
         self._restart(light)
         self._remember(frame, frame, light, odom_from_camera)
 
@@ -68,7 +70,9 @@ class Stack:
         if odom_from_camera is not None and self._camera_from_odom is not None:
             twist = difference(self._camera_from_odom @ odom_from_camera, np.eye(4))
             sizes = np.linalg.norm(twist.reshape(2, 3), axis=1).repeat(3)
-            steps.append(Step(twist, ODOMETRY_SIGMA + ODOMETRY_SHARE * sizes))
+            stride, self._stride = self._stride, sizes[0]
+            if stride - sizes[0] < DEAD_STOP:
+                steps.append(Step(twist, ODOMETRY_SIGMA + ODOMETRY_SHARE * sizes))
         if seconds <= LONGEST_GUESS and self._velocity is not None:
             steps.append(Step(self._velocity * seconds, np.full(6, ACCELERATION_SIGMA * seconds**2)))
         elif seconds <= LONGEST_GUESS and not steps:

@@ -16,6 +16,7 @@ _MISSED, _SHARE_A_MISS = 15, 0.006  # regions that people and change may hide, a
 _LACKED, _SHARE_A_LACK = 8, 0.008  # the same for regions with detail and no landmarks
 _USUALLY_MISSING = 7  # regions
 FLAT = 0.06  # metres: inliers within this of a plane may all be of one poster or shelf
+_RICH = 80  # support
 _HANDICAP = 5  # disputed cells for each unit of stance
 _LUCK = 4  # regions
 _NOISE, _NOISE_A_LANDMARK = 1.0, 0.006  # disputed cells that mean nothing
@@ -61,6 +62,11 @@ def contradiction(observation: Observation) -> float:
 def change(observation: Observation) -> float:
     """Regions whose landmarks are gone, beyond what light and viewpoint usually take: something has been moved."""
     return max(observation.missing - _USUALLY_MISSING, 0.0)
+
+
+def is_plain_to_see(observation: Observation) -> bool:
+    """Such a view is no fluke, and finds its own twins. The front of one shelf may be as rich, and does not."""
+    return observation.support > _RICH and observation.thickness > FLAT
 
 
 class Comparison:

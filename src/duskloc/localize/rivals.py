@@ -4,16 +4,15 @@ import numpy as np
 
 from duskloc.geometry import deviations, separation
 from duskloc.localize.disputes import BESIDE, is_beside
-from duskloc.localize.evidence import Comparison, change, is_overhead, weigh
+from duskloc.localize.evidence import Comparison, change, is_overhead, is_plain_to_see, weigh
 from duskloc.localize.hypothesis import TELLING, Hypothesis
 from duskloc.localize.relocalization import MOST_TWINS, is_same_pose
 from duskloc.localize.rifts import observations_for
 from duskloc.localize.score import MARGIN, PROVEN, Score, leads
 from duskloc.transforms import SECOND
 
-PLAIN_TO_SEE = 80  # support at which a view finds its own twins, and is no fluke
 _REPEATS = 3  # look-alikes
-_ONE_PICTURE, _BEYOND = 45, 1.2  # the spread of inliers, in pixels; a distance in stance
+_ONE_PICTURE = 45  # the spread of inliers, in pixels
 _FORGOTTEN = 2.0  # metres of standard deviation, past which a hypothesis cannot even tell twin places apart
 
 
@@ -55,18 +54,14 @@ def judge(hypotheses: list[Hypothesis]) -> None:
 
 def wins(leader: Hypothesis, rivals: list[Hypothesis]) -> bool:
     """It leads by a margin. One that is not yet trusted must also be about the best in this very view."""
-    score, fix = leader.score, leader.fix
+    score, fix, has_track = leader.score, leader.fix, any(each.score.is_proven for each in rivals)
     if not leads(score, [each.score for each in rivals]):
         return False
     if score.is_trusted or fix is None:
-        return score.is_trusted and (fix is not None or not any(each.score.is_proven for each in rivals))
-    if score.is_new and fix.support < PLAIN_TO_SEE and any(each.score.is_proven for each in rivals):
+        return score.is_trusted and (fix is not None or not has_track)
+    if has_track and (fix.spread < _ONE_PICTURE or (score.is_new and not is_plain_to_see(fix))):
         return False
-    if score.excused:
-        return False
-    if change(fix) and sum(each.is_credible for each in rivals) >= _REPEATS:
-        return False
-    if fix.spread < _ONE_PICTURE and any(map(_is_off_the_map, rivals)):
+    if score.excused or (change(fix) and sum(each.is_credible for each in rivals) >= _REPEATS):
         return False
     fits = [(each.fix, each.score.recent[0]) for each in rivals if each.fix]
     # What a track earned before it lapsed tells it from places far away, and not from a pose close beside it.
@@ -100,13 +95,6 @@ def _stands_aside(track: Hypothesis, is_cut_off: bool, hypotheses: list[Hypothes
         return not track.is_broken
     is_unsure = not track.filter.is_precise or (track.wheels.is_slipping and (is_cut_off or track.is_linked))
     return is_unsure and (not track.is_linked or _has_pose_nearby(track, hypotheses))
-
-
-def _is_off_the_map(hypothesis: Hypothesis) -> bool:
-    """A track that has driven out of the survey, where nothing can bear it out or speak against it."""
-    seen = hypothesis.observation
-    is_beyond = hypothesis.is_linked or (seen is not None and seen.expected.distance > _BEYOND)
-    return hypothesis.score.is_proven and not hypothesis.fix and is_beyond
 
 
 def _has_pose_nearby(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> bool:
