@@ -65,7 +65,7 @@ def change(observation: Observation) -> float:
 
 
 def is_plain_to_see(observation: Observation) -> bool:
-    """Such a view is no fluke, and finds its own twins. The front of one shelf may be as rich, and does not."""
+    """Such a view is no fluke. The front of one shelf may be as rich, and stand in many places."""
     return observation.support > _RICH and observation.thickness > FLAT
 
 

@@ -68,7 +68,8 @@ def wins(leader: Hypothesis, rivals: list[Hypothesis]) -> bool:
     is_crowded = score.has_lapsed and any(
         is_beside(other, fix) and score.recent[0] - seen < MARGIN / 2 for other, seen in fits
     )
-    return not is_crowded and all(fix.support > 0.7 * other.support for other, _ in fits)
+    share = 1.0 if score.is_new else 0.7  # luck in the map disputes a twin for a frame or two
+    return not is_crowded and all(fix.support > share * other.support for other, _ in fits)
 
 
 def survivors(hypotheses: list[Hypothesis], chosen: Hypothesis | None) -> list[Hypothesis]:

@@ -8,7 +8,7 @@ from duskloc.config.localize import LocalizeConfig
 from duskloc.geometry import Pose, deviations, invert, move_covariance
 from duskloc.keypoints.view import View
 from duskloc.localize.cameras import Cameras
-from duskloc.localize.evidence import contradiction, is_plain_to_see, weigh
+from duskloc.localize.evidence import contradiction, weigh
 from duskloc.localize.filter import Filter
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.hypothesis import TELLING, Hypothesis
@@ -134,7 +134,7 @@ class Tracker:
         """A poor view finds one twin and misses the other. So before one is believed, the map names the rest."""
         fixes = [each.fix for each in self._hypotheses if each.fix and weigh(each.fix) >= TELLING]
         best = max(fixes, key=weigh, default=None)
-        if best is None or (not self._chosen and len(fixes) == 1 and is_plain_to_see(best)):
+        if best is None:
             return
         tracked = self._chosen.observation if self._chosen and not self._chosen.has_stood_blind else None
         if tracked and weigh(tracked) > weigh(best) - MARGIN / 4:
