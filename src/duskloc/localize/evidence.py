@@ -19,7 +19,7 @@ FLAT = 0.06  # metres: inliers within this of a plane may all be of one poster o
 _RICH = 80  # support
 _HANDICAP = 5  # disputed cells for each unit of stance
 _LUCK = 4  # regions
-_NOISE, _NOISE_A_LANDMARK = 1.0, 0.006  # disputed cells that mean nothing
+_NOISE, _LANDMARKS_A_NOISE = 1.0, 110  # disputed cells that mean nothing, which grow with the square of the landmarks
 _DECISIVE, _LASTING = 4.5, 1.2  # those beyond that are worth a margin: in one frame, and over a whole view
 
 
@@ -99,6 +99,11 @@ class Comparison:
             return self.weight * likeness
         return max(self.weight * likeness - max(against * (likeness < 1), disputed), -MARGIN)
 
+    def refutes(self, observation: Observation) -> bool:
+        """A place elsewhere fits far better, and nothing seems to have been moved in either."""
+        is_unchanged = not (change(observation) or change(self._best) or is_beside(observation, self._best))
+        return bool(self._convincing) and is_unchanged and self._behind(observation) > 2 * _DECISIVE
+
     def over_a_view(self, twin: Observation) -> float:
         """What luck in the map disputes passes with a step or two. So less of a lead tells, if it lasts."""
         behind = self._behind(twin) if self._convincing and twin is not self._best else 0
@@ -107,7 +112,9 @@ class Comparison:
     def _behind(self, observation: Observation) -> float:
         """Disputed cells by which it trails the best, beyond what chance gives."""
         shared = min(len(observation.sure), len(self._best.sure))
-        return self._lead(self._best, observation) - _NOISE - _NOISE_A_LANDMARK * shared
+        behind = self._lead(self._best, observation) - _NOISE - (shared / _LANDMARKS_A_NOISE) ** 2
+        # If the best misses more of its own landmarks, the dispute is about a gap in this one's map.
+        return behind if observation.unfound >= self._best.unfound else min(behind, 0)
 
     def _lead(self, first: Observation, second: Observation) -> float:
         """A pose that is further from where the survey went misses more, and is forgiven that much."""

@@ -15,6 +15,7 @@ from duskloc.localize.filter import Filter
 from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.observation import Observation
 from duskloc.localize.odometry import Motion
+from duskloc.localize.pnp import Prior
 from duskloc.localize.score import MARGIN, Score
 from duskloc.localize.visual_odometry import Tracks, is_unmoved
 from duskloc.localize.wheels import SLIP, SLIP_LASTS, SLIPPED, USUAL_SLIP, Wheels
@@ -87,12 +88,11 @@ class Hypothesis:
 
     def observe(self, view: View, base_from_camera: Pose, match: GuidedMatcher, budget: int) -> None:
         """Looks for the landmarks where the prediction puts them. If that shows little, it looks back instead."""
-        prior = self.filter.prior(base_from_camera, self.wheels.slip(USUAL_SLIP))
-        metres, radians = deviations(prior.covariance)
-        radius = 1.5 * view.focal * np.hypot(radians, metres / _SCENE_DEPTH)
+        prior, radius = self._search_window(view, base_from_camera)
+        if radius > 2 * _WIDEST and self.score.is_proven and self.wheels.gave_step_lately:
+            self._look_back(view, base_from_camera)  # which bridges a reading that was missed, or beyond belief
+            prior, radius = self._search_window(view, base_from_camera)
         if radius > 2 * _WIDEST:
-            if self.score.is_proven and self.wheels.gave_step_lately:  # or else nothing bounds the motion
-                self._look_back(view, base_from_camera)
             return
         radius = np.clip(radius, _NARROWEST, _WIDEST)
         found = self.observation = match(view, prior.map_from_camera, radius, budget, prior)
@@ -100,7 +100,7 @@ class Hypothesis:
             self.update(followed, base_from_camera)
             return
         is_telling = weigh(found) >= TELLING
-        if self.score.is_proven and not is_telling:
+        if self.score.is_proven and not (is_telling or self.is_linked):
             self._look_back(view, base_from_camera)
         is_supported = found.firm_support > 2 + radius / 10 and not self._broken  # a wider search finds more by chance
         if (is_telling or is_supported) and (prior.admits(found.measured) or self.admits(found, base_from_camera)):
@@ -183,6 +183,12 @@ class Hypothesis:
             self.filter.forget(each)
         self._window = key, *(each for each in self._window if each not in stale)
         self.filter.remember(key, base_from_camera)
+
+    def _search_window(self, view: View, base_from_camera: Pose) -> tuple[Prior, float]:
+        """The predicted camera, and the pixels by which landmarks may lie off their predicted places."""
+        prior = self.filter.prior(base_from_camera, self.wheels.slip(USUAL_SLIP))
+        metres, radians = deviations(prior.covariance)
+        return prior, 1.5 * view.focal * np.hypot(radians, metres / _SCENE_DEPTH)
 
     def _follow(
         self, found: Observation, base_from_camera: Pose, match: GuidedMatcher, budget: int

@@ -121,8 +121,13 @@ class Observation:
         return float(np.average(self.expected.familiarity[self.found], weights=self.weights))
 
     @property
+    def unfound(self) -> float:
+        """Regions in which none of the landmarks was found."""
+        return float(self.mapped @ (1 - self.explained))
+
+    @property
     def missing(self) -> float:
-        """Regions with clear detail, in which none of the landmarks was found."""
+        """Those of them that have clear detail."""
         return float((self.mapped * self.clear) @ (1 - self.explained))
 
     @cached_property

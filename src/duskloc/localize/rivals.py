@@ -49,6 +49,8 @@ def judge(hypotheses: list[Hypothesis]) -> None:
             score.see(min(evidence, 0.0) if is_adrift else evidence, lasting)  # a rival's landmarks carry no track
         else:
             score.see(0.0)
+        if score.has_lapsed and each.fix and comparison and comparison.refutes(each.fix):
+            score.disprove()  # all that it earned may have fitted a twin as well
         score.has_lapsed |= score.is_proven and is_convincing and score.recent[0] < -MARGIN
 
 

@@ -9,7 +9,6 @@ from duskloc.transforms import SECOND
 SLIPPED = 0.07, np.radians(3)  # metres and radians by which the camera overrules the wheels
 SLIP, USUAL_SLIP = 0.7, 0.14  # of a step: when the wheels spin or the robot is pushed, and on any floor
 SLIP_LASTS = SECOND // 2
-_LATELY = 5 * SECOND
 _USUAL_SPEED = np.array([0.5, 0.5])  # metres and radians a second
 _UNCHECKED = 0.25  # metres or radians that the wheels may tell before the camera looks back
 
@@ -17,7 +16,7 @@ _UNCHECKED = 0.25  # metres or radians that the wheels may tell before the camer
 class Wheels:
     def __init__(self) -> None:
         self.is_slipping = False  # they were wrong when the camera last checked them, or have been suspect since
-        self._stamp, self._stepped = 0, -_LATELY
+        self._stamp, self._stepped = 0, -SECOND
         self._step: np.ndarray | None = None  # metres and radians that the camera has yet to check, if they gave any
         self._put_off = np.zeros(2)
         self._slipped: tuple[int, np.ndarray] | None = None  # when they were last found wrong, and how far
@@ -28,11 +27,11 @@ class Wheels:
 
     @property
     def gave_step_lately(self) -> bool:
-        return self._stamp - self._stepped < _LATELY
+        return self._stamp - self._stepped < SECOND
 
     @property
     def slipped_lately(self) -> bool:
-        return self.slipped_within(_LATELY)
+        return self.slipped_within(5 * SECOND)
 
     def predict(self, filter_: Filter, motion: Motion) -> Filter:
         """By the wheels or, if they gave no step that can be believed, by the velocity."""
