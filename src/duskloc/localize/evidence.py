@@ -19,7 +19,7 @@ FLAT = 0.06  # metres: inliers within this of a plane may all be of one poster o
 _RICH = 80  # support
 _HANDICAP = 5  # disputed cells for each unit of stance
 _LUCK = 4  # regions
-_NOISE, _LANDMARKS_A_NOISE = 1.0, 110  # disputed cells that mean nothing, which grow with the square of the landmarks
+_NOISE = (0, 100, 200), (1.0, 1.6, 4.0)  # among so many sure landmarks, so many disputed cells mean nothing
 _DECISIVE, _LASTING = 4.5, 1.2  # those beyond that are worth a margin: in one frame, and over a whole view
 
 
@@ -107,12 +107,12 @@ class Comparison:
     def over_a_view(self, twin: Observation) -> float:
         """What luck in the map disputes passes with a step or two. So less of a lead tells, if it lasts."""
         behind = self._behind(twin) if self._convincing and twin is not self._best else 0
-        return -min(behind / _LASTING, MARGIN) if behind > 0 else self.weight
+        return -max(min(behind / _LASTING, MARGIN), behind / _DECISIVE) if behind > 0 else self.weight
 
     def _behind(self, observation: Observation) -> float:
         """Disputed cells by which it trails the best, beyond what chance gives."""
         shared = min(len(observation.sure), len(self._best.sure))
-        behind = self._lead(self._best, observation) - _NOISE - (shared / _LANDMARKS_A_NOISE) ** 2
+        behind = self._lead(self._best, observation) - np.interp(shared, *_NOISE)
         # If the best misses more of its own landmarks, the dispute is about a gap in this one's map.
         return behind if observation.unfound >= self._best.unfound else min(behind, 0)
 

@@ -14,6 +14,7 @@ CONVINCING = 2.0  # the most that one view counts for
 UNPROVEN, CHOSEN, PROVEN = 0.5, 1.5, 4.0
 _DISPUTED = -1.0  # and no lower, for the building may have changed in those views
 _SLOWLY = 0.4  # a view: so that small disputes between twins add up, and none gains by being found first
+_FORGIVEN = 0.03  # a view, for one that has been disputed: views that fit both twins do not undo that
 _WELL_OVER = 1.5  # what waits for several frames would otherwise pass on its luckiest
 _FRAMES_A_VIEW = 3
 
@@ -77,7 +78,7 @@ class Score:
             self.settled = min(self.settled + novelty * self.lasting, PROVEN if is_chosen else self.settled)
             self.is_proven = self.settled > UNPROVEN
         else:
-            most = _SLOWLY if self.settled >= 0 else _SLOWLY / 4
+            most = _SLOWLY if self.settled >= 0 else _FORGIVEN
             self.settled = min(max(self.settled + novelty * min(self.lasting, most), _DISPUTED), UNPROVEN)
 
 

@@ -159,8 +159,8 @@ class Tracker:
             return Estimate(stamp, lost, reason=blind or (Refusal.CONTRADICTED if is_broken else Refusal.UNCONVINCING))
         if not wins(leader, rivals):
             return Estimate(stamp, State.AMBIGUOUS, reason=Refusal.AMBIGUOUS)
-        is_placed = leader.fix is not None and weigh(leader.fix) >= TELLING
-        if not leader.filter.is_precise or (leader.is_linked and leader.wheels.is_slipping and not is_placed):
+        leans_on_wheels = weigh(leader.fix) < TELLING if leader.fix else leader.is_linked
+        if not leader.filter.is_precise or (leans_on_wheels and leader.wheels.is_slipping):
             return Estimate(stamp, lost, reason=Refusal.IMPRECISE)
         self._chosen, self._has_tracked = leader, True
         if leader.fix:
