@@ -17,8 +17,8 @@ from duskloc.maps import Map
 
 _SIMILAR = 0.5
 _KEYFRAMES, _BEST_PAIRS = 24, 150
-_DOUBT, _DOUBT_A_METRE = np.array([1.1, 3.0]), np.array([7.5, 10.0])  # times the doubt in metres, and in radians
-_BEST_MAP, _MOST_A_METRE = np.array([0.002, 0.0005]), np.array([0.06, 0.025])  # metres and radians
+_DOUBT, _DOUBT_A_METRE = np.array([1.1, 3.0]), np.array([4.0, 10.0])  # times the doubt in metres, and in radians
+_BEST_MAP, _MOST_A_METRE = np.array([0.002, 0.0005]), np.array([0.022, 0.025])  # metres and radians
 _WIDEST_ANGLE, _GREATEST_ZOOM = np.radians(50), 2.5  # beyond these a landmark no longer looks like its descriptor
 _NEEDS_CONSENSUS = 12.0  # pixels; within a wider radius, too many matches are false for a robust loss alone
 
