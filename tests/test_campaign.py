@@ -15,6 +15,8 @@ from duskloc.score import is_wrong, pose_errors
         pytest.param(49, slice(355, 382), 10, id="kidnapped to a corridor like the old one"),
         pytest.param(33, slice(320, 362), 12, id="a lift to a floor that differs only in its stock"),
         pytest.param(73, slice(200, 230), 25, id="the odometry jumps in front of moved shelves"),
+        pytest.param(196, slice(236, 300), 10, id="round a blank corner into an aisle whose shelves were slid"),
+        pytest.param(250, slice(0, 40), 0, id="aisles that look alike, and a gap in the map of the right one"),
     ],
 )
 def test_no_pose_is_wrong(seed, frames, posed, tmp_path):

@@ -6,7 +6,7 @@ from scipy.spatial.transform import Rotation
 
 from duskloc import geometry
 from duskloc.keypoints.matching import mutual, rolled, similar_pairs, stored_descriptors, unit_descriptors
-from duskloc.localize.pnp import Correspondences, information, linearize, project, ransac, refine
+from duskloc.localize.pnp import Correspondences, information, linearize, project, ransac, ransac_near, refine
 
 pytestmark = pytest.mark.parametrize("seed", range(10))
 
@@ -54,6 +54,15 @@ def test_the_pose_is_found_among_outliers_far_from_the_origin(seed):
     found = refine(ransac(matches), matches, (3, 2, 1, 1))
     metres, radians = geometry.separation(found, pose)
     assert metres < 0.02 and radians < 0.006
+
+
+def test_the_pose_is_found_among_outliers_near_a_guess(seed):
+    rng = np.random.default_rng(seed)
+    pose = random_pose(rng, reach=1e6)
+    matches = seen_points(rng, pose, noise=0.5)
+    guess = geometry.advance(pose, rng.uniform(-1, 1, 6) * np.repeat([0.08, 0.04], 3))
+    matches.points[1::2] = project(guess, matches.positions[1::2], matches.focal) + rng.uniform(-30, 30, (60, 2))
+    assert np.mean(matches.errors(ransac_near(guess, matches, None))[::2] < 5) > 0.9
 
 
 def test_the_information_predicts_the_scatter(seed):

@@ -101,6 +101,12 @@ def test_an_old_view_leaves_no_ghost(building, night, day):
     assert abs(likeness(kidnapped[-1], day[12])) < 0.2
 
 
+def test_a_robot_that_is_lifted_in_its_stride_is_not_shown_where_it_was():
+    drive = list(sim.drive(sim.Building(seed=3, rooms=2, plainness=0.7), CAMERA, light="night", frames=16, rate=3))
+    for lifted in range(2, 16):
+        assert stacked(faults.carry(drive[lifted - 2 : lifted + 1], 2, 3))[2].exposures == 1
+
+
 def test_a_person_who_crosses_leaves_no_trail(building):
     render, pose = sim.Renderer(building, CAMERA), planar_pose(0, 0, 0) @ sim.MOUNTING
     enhance, errors = Enhancer(load_config()), []

@@ -214,6 +214,16 @@ def test_a_room_that_was_never_surveyed_is_crossed_by_sight(twins, odometry, fra
         assert error @ np.linalg.solve(estimate.covariance[:3, :3], error) < 40
 
 
+def test_a_slow_camera_bridges_a_jump_of_the_odometry_off_the_map(twins):
+    building, map_ = twins
+    drive = sim.drive(building, CAMERA, light="dim", rate=2.5)
+    enters = int(np.argmax(np.abs(drive.map_from_bases[:, 1, 3]) > 3.2))
+    pipeline, samples = Pipeline(map_), [drive[number] for number in range(enters - 10, enters + 12)]
+    pipeline.localize.set_pose(samples[0].map_from_camera, 1e-4 * np.eye(6))
+    estimates, metres = run(pipeline, sim.faults.jump_odometry(samples, 17, planar_pose(1.5, 0, 0.5)))
+    assert states(estimates[16:]) == {State.OFF_MAP} and metres.max() < 0.2
+
+
 def test_a_front_and_a_rear_camera_surveyed_one_way_localize_the_other_way_and_one_may_die(building, tmp_path):
     mountings = {"front": sim.MOUNTING, "rear": planar_pose(0, 0, np.pi) @ sim.MOUNTING}
 

@@ -14,6 +14,7 @@ _CHANCE, _KEYPOINTS_A_CHANCE = 5, 24  # support that chance gives: at least, and
 _FAINT, _LEAST_SHARE, _SHARE_A_MARGIN = 0.66, 0.17, 0.12  # a similarity; shares of the view
 _MISSED, _SHARE_A_MISS = 15, 0.006  # regions that people and change may hide, and what each further one costs
 _LACKED, _SHARE_A_LACK = 8, 0.008  # the same for regions with detail and no landmarks
+_FIRMNESS = (3, 6.5, 14), (-0.12, 0, 0.3)  # so much firm support is worth so many margins
 _USUALLY_MISSING = 7  # regions
 FLAT = 0.06  # metres: inliers within this of a plane may all be of one poster or shelf
 _RICH = 80  # support
@@ -36,8 +37,9 @@ def weigh(observation: Observation) -> float:
     recall = (found * mapped) @ detail / (mapped @ detail + 2)  # what should be seen and is not counts against it
     explained = found @ detail / (detail.sum() + 2)  # and so does structure that the map lacks
     likeness = max(np.sort(observation.similarities)[-20:].mean() - _FAINT, 0)
+    firmness = float(np.interp(observation.firm_support, *_FIRMNESS))
     if not observation.view.clear:  # SIFT and ORB, whose similarities say little about the light
-        likeness = min(likeness, 0.06)
+        likeness, firmness = min(likeness, 0.06), 0.0
     needed = _LEAST_SHARE + 1.1 * likeness + _SHARE_A_MISS * max(observation.missing - _MISSED, 0)
     # A flat bunch of inliers, amid structure that the map lacks, is of one picture that may hang anywhere.
     solidity, lacking = _ramp(observation.thickness, FLAT, 0.1), ((1 - mapped) * detail) @ (1 - found)
@@ -46,6 +48,7 @@ def weigh(observation: Observation) -> float:
     needed -= (
         _SHARE_A_MARGIN * solidity * _ramp(observation.familiarity, 0.72, 0.58) * _ramp(observation.support, 15, 30)
     )
+    needed -= _SHARE_A_MARGIN * min(firmness, solidity * firmness)  # a poster is as firm in any room
     surplus = 0.65 * recall + 0.35 * explained - needed
     chance = max(_CHANCE, observation.view.clear / _KEYPOINTS_A_CHANCE)
     return float(np.clip(min(MARGIN + surplus / _SHARE_A_MARGIN, observation.support / chance - 1), 0, CONVINCING))

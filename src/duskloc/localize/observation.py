@@ -72,7 +72,7 @@ class Observation:
         """How many separate cells hold a convincing inlier."""
         return self._in_cells(self.weights)
 
-    @property
+    @cached_property
     def firm_support(self) -> float:
         """The same, by a stricter measure: noise on a plain floor finds some landmarks wherever it is looked for."""
         is_strong = self.keypoints < max(self.view.clear, 150)
@@ -100,13 +100,13 @@ class Observation:
         clear = self.view.clear
         return in_regions(self.view.points[: max(clear, _STRONG_KEYPOINTS) if clear else 300], None, 2)
 
-    @property
+    @cached_property
     def spread(self) -> float:
         """Pixels: the standard deviation of the convincing inliers, as a geometric mean over their two axes."""
         points = self.inliers.points[self.weights > 0.5]
         return float(abs(np.linalg.det(np.cov(points.T))) ** 0.25) if len(points) > 3 else 0.0
 
-    @property
+    @cached_property
     def thickness(self) -> float:
         """Metres from their plane within which most of the convincing inliers lie."""
         positions = self.inliers.positions[self.weights > 0.5]

@@ -26,7 +26,7 @@ _SIMILAR = 0.55
 _VOTERS, _SAMPLED_LANDMARKS, _MOST_LANDMARKS = 150, 400, 2000
 _RIVAL_VOTES = 0.3  # of the best pose's: a place with so many must be looked into
 _EXPLAINED = 3 * INLIER  # pixels: a match this near to where a known pose puts it speaks for no other pose
-_FIRST_LOOK, _SECOND_LOOK = 1500, 2500  # landmarks looked for
+_OWN_LOOK, _FIRST_LOOK, _SECOND_LOOK = 400, 1500, 2500  # landmarks looked for
 _IDEAL = Camera(1, 1, 260, 260, 0, 0)  # whose pixels are those of a `View`
 _ROLLS = np.radians([0, 36, -36, 72, -72, 108, -108, 144, -144, 180])
 
@@ -58,7 +58,7 @@ class Relocalizer:
         """`twin_from_here` for each other place that fits the map's own, noiseless view from a keyframe."""
         if keyframe not in self._look_alikes:
             view, pose = self._view_from(keyframe), self._poses[keyframe]
-            twins = self(view, [self._match(view, pose, 4, _FIRST_LOOK)], thorough=False) if len(view) > 12 else []
+            twins = self(view, [self._match(view, pose, 4, _OWN_LOOK)], thorough=False) if len(view) > 12 else []
             self._look_alikes[keyframe] = [
                 twin.map_from_camera @ invert(pose) for twin in twins if weigh(twin) >= MARGIN
             ]
