@@ -33,6 +33,7 @@ _FIRM = 4.0  # firm support that chance does not give
 _SCALE_ERROR = 0.08  # of visual odometry with no wheels, where only earlier views give the scale
 _DRAG, _UTTER_CHANGE = np.diag(np.repeat([0.15, 0.04], 3) ** 2), 12  # metres and radians, at so many regions
 _PULLS = 8  # frames that one piece of furniture pulls the same way
+_FOLLOWED_SLIP = 0.28  # of a step, as a standard deviation: the gate then admits about one whole step
 _LEAP = 0.3  # metres
 _STANDING = 0.05  # metres a second
 
@@ -204,7 +205,7 @@ class Hypothesis:
             return None
         kept, expected = (np.isin(last, each).sum() for each in (found.landmarks, found.expected.landmarks))
         pose = match.among(found.view, last, found.map_from_camera) if kept <= expected / 2 else None
-        if pose is None or not self.filter.prior(base_from_camera, self.wheels.slip(SLIP / 2.5)).admits(pose):
+        if pose is None or not self.filter.prior(base_from_camera, self.wheels.slip(_FOLLOWED_SLIP)).admits(pose):
             return None
         followed = match(found.view, pose, _NARROWEST, budget)
         is_better = np.isin(last, followed.landmarks).sum() > 1.2 * kept + 4 and followed.support > found.support
