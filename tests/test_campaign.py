@@ -17,6 +17,8 @@ from duskloc.score import is_wrong, pose_errors
         pytest.param(73, slice(200, 230), 25, id="the odometry jumps in front of moved shelves"),
         pytest.param(196, slice(236, 300), 10, id="round a blank corner into an aisle whose shelves were slid"),
         pytest.param(250, slice(0, 40), 0, id="aisles that look alike, and a gap in the map of the right one"),
+        pytest.param(302, slice(325, 360), 10, id="the odometry jumps in front of a shelf that was turned"),
+        pytest.param(318, slice(0, 10), 0, id="starting before a poster that also hangs in a mapped place"),
     ],
 )
 def test_no_pose_is_wrong(seed, frames, posed, tmp_path):

@@ -49,6 +49,8 @@ def weigh(observation: Observation) -> float:
         _SHARE_A_MARGIN * solidity * _ramp(observation.familiarity, 0.72, 0.58) * _ramp(observation.support, 15, 30)
     )
     needed -= _SHARE_A_MARGIN * min(firmness, solidity * firmness)  # a poster is as firm in any room
+    picture = _ramp(observation.spread, 36, 30) * _ramp(observation.firm_support, 10, 20)  # small, and perfect
+    needed += _SHARE_A_MARGIN / 2 * picture * bool(observation.view.clear)
     surplus = 0.65 * recall + 0.35 * explained - needed
     chance = max(_CHANCE, observation.view.clear / _KEYPOINTS_A_CHANCE)
     return float(np.clip(min(MARGIN + surplus / _SHARE_A_MARGIN, observation.support / chance - 1), 0, CONVINCING))

@@ -16,7 +16,7 @@ from duskloc.localize.guided import GuidedMatcher
 from duskloc.localize.observation import Observation
 from duskloc.localize.odometry import Motion
 from duskloc.localize.pnp import Prior
-from duskloc.localize.score import MARGIN, Score
+from duskloc.localize.score import MARGIN, PAST_FURNITURE, Score
 from duskloc.localize.visual_odometry import Tracks, is_unmoved
 from duskloc.localize.wheels import SLIP, SLIP_LASTS, SLIPPED, USUAL_SLIP, Wheels
 from duskloc.transforms import SECOND
@@ -122,6 +122,8 @@ class Hypothesis:
 
     def update(self, fix: Observation, base_from_camera: Pose, drag: float = 0.0) -> None:
         self.score.has_lapsed |= self._was_vague and self.score.is_proven and not self.filter.is_precise
+        if self.is_outdone and not self.filter.is_precise:  # it has lost its way just where two poses were on offer
+            self.score.has_lapsed, self.score.excused = True, PAST_FURNITURE
         pull = difference(fix.measured, self.filter.map_from_base @ base_from_camera)
         self._fuse(fix, fix.measured, drag**2 * (_DRAG + _PULLS * np.outer(pull, pull)), base_from_camera)
         self.observation, self.fix, self._broken = fix, fix, None

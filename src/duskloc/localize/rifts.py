@@ -8,8 +8,8 @@ from duskloc.geometry import Pose, separation
 from duskloc.localize.disputes import BESIDE, is_beside, is_split
 from duskloc.localize.hypothesis import Hypothesis
 from duskloc.localize.observation import Observation
+from duskloc.localize.score import PAST_FURNITURE
 
-_PAST_FURNITURE = 2.5  # views
 _SLID = 1.0, BESIDE[1]  # metres and radians
 
 
@@ -19,12 +19,12 @@ def mark_rifts(hypotheses: list[Hypothesis], base_from_camera: Pose) -> None:
     most = max((len(fix.sure) for fix in fixes.values()), default=0)
     for (first, full), (second, other) in permutations(fixes.items(), 2):
         if len(full.sure) > 0.7 * most and is_beside(full, other) and is_split(full, other):
-            first.score.excused = second.score.excused = _PAST_FURNITURE
+            first.score.excused = second.score.excused = PAST_FURNITURE
     for track in hypotheses:
         track.is_outdone = track.score.is_proven and _is_outdone(track, hypotheses)
         for each, fix in fixes.items():
             if each is not track and track.suspects(fix, base_from_camera):
-                each.score.excused = _PAST_FURNITURE
+                each.score.excused = PAST_FURNITURE
         # Only the wheels say which side of a rift is the right one.
         track.score.has_lapsed |= track.score.is_proven and bool(track.score.excused) and track.wheels.slipped_lately
 

@@ -17,6 +17,7 @@ _SLOWLY = 0.4  # a view: so that small disputes between twins add up, and none g
 _FORGIVEN = 0.03  # a view, for one that has been disputed: views that fit both twins do not undo that
 _WELL_OVER = 1.5  # what waits for several frames would otherwise pass on its luckiest
 _FRAMES_A_VIEW = 3
+PAST_FURNITURE = 2.5  # views
 
 
 @dataclass

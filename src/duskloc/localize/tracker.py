@@ -123,7 +123,7 @@ class Tracker:
                 hypothesis = parent.fork()  # a vague one may fit several
                 for each in self._hypotheses:  # and owes as much to those that were found before
                     if parent.score.is_proven and each.fix and parent.admits(each.fix, mounting):
-                        each.score = replace(parent.score, has_lapsed=True)
+                        each.score = replace(parent.score, has_lapsed=True, excused=each.score.excused)
                 self._hypotheses = [each for each in self._hypotheses if each is not parent]
             else:
                 hypothesis = Hypothesis(self._filter(found.measured, np.eye(6), mounting), Score())
