@@ -63,6 +63,8 @@ def wins(leader: Hypothesis, rivals: list[Hypothesis]) -> bool:
         return score.is_trusted and (fix is not None or not has_track)
     if has_track and (fix.spread < _ONE_PICTURE or (score.is_new and not is_plain_to_see(fix))):
         return False
+    if any(_points_elsewhere(each, leader, rivals) for each in rivals):
+        return False
     if score.excused or (change(fix) and sum(each.is_credible for each in rivals) >= _REPEATS):
         return False
     fits = [(each.fix, each.score.recent[0]) for each in rivals if each.fix]
@@ -98,6 +100,17 @@ def _stands_aside(track: Hypothesis, is_cut_off: bool, hypotheses: list[Hypothes
         return not track.is_broken
     is_unsure = not track.filter.is_precise or (track.wheels.is_slipping and (is_cut_off or track.is_linked))
     return is_unsure and (not track.is_linked or _has_pose_nearby(track, hypotheses))
+
+
+def _points_elsewhere(track: Hypothesis, leader: Hypothesis, rivals: list[Hypothesis]) -> bool:
+    """A track too vague to publish still rules out a twin, while a look-alike lies where it leads."""
+    if not track.score.is_proven or track.is_broken or track.filter.is_precise:
+        return False
+
+    def leads_to(other: Hypothesis) -> bool:
+        return track.filter.admits(other.filter.map_from_base, other.filter.covariance, np.eye(4))
+
+    return not leads_to(leader) and any(each.is_credible and each is not track and leads_to(each) for each in rivals)
 
 
 def _has_pose_nearby(hypothesis: Hypothesis, hypotheses: list[Hypothesis]) -> bool:
