@@ -19,6 +19,7 @@ from duskloc.score import is_wrong, pose_errors
         pytest.param(250, slice(0, 40), 0, id="aisles that look alike, and a gap in the map of the right one"),
         pytest.param(302, slice(325, 360), 10, id="the odometry jumps in front of a shelf that was turned"),
         pytest.param(318, slice(0, 10), 0, id="starting before a poster that also hangs in a mapped place"),
+        pytest.param(360, slice(170, 225), 10, id="the odometry jumps unseen, and the wrong twin fits better"),
     ],
 )
 def test_no_pose_is_wrong(seed, frames, posed, tmp_path):

@@ -20,7 +20,7 @@ FLAT = 0.06  # metres: inliers within this of a plane may all be of one poster o
 _RICH = 80  # support
 _HANDICAP = 5  # disputed cells for each unit of stance
 _LUCK = 4  # regions
-_NOISE = (0, 100, 200), (1.0, 1.6, 4.0)  # among so many sure landmarks, so many disputed cells mean nothing
+_NOISE = (0, 100, 200), (1.0, 1.6, 3.0)  # among so many sure landmarks, so many disputed cells mean nothing
 _DECISIVE, _LASTING = 4.5, 1.2  # those beyond that are worth a margin: in one frame, and over a whole view
 
 
