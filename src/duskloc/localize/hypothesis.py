@@ -122,7 +122,7 @@ class Hypothesis:
 
     def update(self, fix: Observation, base_from_camera: Pose, drag: float = 0.0) -> None:
         self.score.has_lapsed |= self._was_vague and self.score.is_proven and not self.filter.is_precise
-        if self.is_outdone and not self.filter.is_precise:  # it has lost its way just where two poses were on offer
+        if self.is_outdone and not (self.filter.is_precise or self.wheels.gave_step):  # a step lost between two poses
             self.score.has_lapsed, self.score.excused = True, PAST_FURNITURE
         pull = difference(fix.measured, self.filter.map_from_base @ base_from_camera)
         self._fuse(fix, fix.measured, drag**2 * (_DRAG + _PULLS * np.outer(pull, pull)), base_from_camera)
